@@ -1,0 +1,1 @@
+"""Bid shading for first-price ad auctions."""

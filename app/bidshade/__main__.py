@@ -1,0 +1,3 @@
+from bidshade.cli import main
+
+main()

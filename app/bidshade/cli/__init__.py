@@ -1,0 +1,51 @@
+"""The `bidshade` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from bidshade.errors import UserError
+from bidshade.store.base import StoreError
+
+COMMANDS = {
+    "serve": "answer bids and learn from notices",
+    "learn": "run a learner apart from the serving processes",
+    "demo": "play a simulated market against a real server",
+    "simulate": "compare learners on simulated markets",
+    "replay": "show what shading would have saved on your auction logs",
+    "warm-start": "teach the live service from auction logs",
+    "paper": "rerun the BayesMAB paper's experiments",
+    "placements": "list placements, or inspect one",
+    "explain": "say why an impression gets its bid",
+    "control": "cap, pace, freeze, reset or switch off shading",
+    "experiment": "start, stop or list A/B tests",
+    "report": "show an A/B test's results",
+    "rotate-key": "replace the ticket key",
+    "export": "write all learned state to a file",
+    "restore": "load an exported file into an empty store",
+    "bench": "time each interface beside its baseline",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        "bidshade", description="Bid shading for first-price auctions."
+    )
+    parser.add_argument("--version", action="version", version=version("bidshade"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:  # only the chosen command pays for its imports
+            module = import_module(f"{__name__}.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (UserError, StoreError, OSError) as error:
+        sys.exit(f"bidshade: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

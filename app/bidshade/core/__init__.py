@@ -1,0 +1,1 @@
+"""Auction logic with no I/O, clock or compiler: tables, tickets and the ledger."""

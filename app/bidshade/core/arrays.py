@@ -1,0 +1,10 @@
+"""Short names for the array types."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Ids = NDArray[np.uint64]
+Records = NDArray[np.void]

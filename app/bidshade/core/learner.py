@@ -1,0 +1,59 @@
+"""What a learner is given and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bidshade.core.arrays import Floats, Records
+from bidshade.core.table import Table
+
+OUTCOME = np.dtype(
+    [
+        ("placement", "<i8"),  # index into the states that come with it
+        ("time", "<f8"),  # of the bid, in Unix seconds
+        ("value", "<f8"),  # value, floor and bid may have been rounded to float32
+        ("floor", "<f8"),
+        ("bid", "<f8"),
+        ("price", "<f8"),  # the exact minimum bid to win; NaN if unknown, 0 if nobody else bid
+        ("weight", "<f8"),  # 1, or -1 to take back an earlier outcome that a later notice changed
+        ("won", "?"),
+        ("silent", "?"),  # a loss that no notice stated
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Update:
+    states: list[bytes]
+    tables: list[Table | None]  # None while the exchange's prior should answer
+    lesson: Floats  # to add to the exchange's pool
+
+
+class Learner(Protocol):
+    """Turns outcomes into win-rate tables. It is pure: the same arguments give the same result.
+
+    A state is one placement's posterior, as bytes that begin with a format version. A pool is what
+    an exchange's placements have taught: the sum of their lessons, multiplied by `pool_discount`
+    each period. Being a sum, it can be kept in parts by learners that never meet.
+    """
+
+    name: str
+    period: float
+    pool_size: int
+    pool_discount: float
+
+    def update(
+        self, states: Sequence[bytes | None], outcomes: Records, pool: Floats, now: float
+    ) -> Update:
+        """Learn one exchange's outcomes, then roll each state forward to the period of `now`.
+
+        Outcomes are sorted by placement, then by time. A state is None for a new placement. With no
+        outcomes this is the hourly roll, and repeating it within a period changes no state. Raises
+        `NewerFormat` for a state from a later release, and `ValueError` for a corrupt one.
+        """
+
+    def prior(self, pool: Floats) -> Table | None:
+        """The table for an exchange's unseen placements, or None if the pool says too little."""

@@ -1,0 +1,168 @@
+"""The win-rate table that every learner publishes, and Algorithm 2 on it.
+
+A table is plain bytes, so that loading one costs nothing and the garbage collector never sees it.
+After an 8-byte header come float64 cells:
+
+    the value at which each band after the first begins
+    for each band:  anchor, tilt, prices, then for each row: win rates, breaks
+    (float16) the standard deviation of each band's first row
+
+A band's prices ascend, and are multiplied by (value / anchor) ** tilt: a tilt of 0 makes them
+absolute and a tilt of 1 makes them shares of the value. Row 0 is the posterior mean and the others
+are alternatives to explore with. `breaks[k]` is the value above which a higher price beats price k.
+"""
+
+import struct
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidshade.core.arrays import Floats
+from bidshade.core.ticks import round_up
+
+Table = bytes
+FORMAT = 1
+HEADER = struct.Struct("<BBBBf")  # format, bands, rows, points, jitter
+_header = HEADER.unpack_from
+
+
+def best_bid(
+    table: Table, value: float, floor: float, tick: float | None, worth: float, luck: float
+) -> tuple[float, float] | None:
+    """Algorithm 2: the legal bid with the most `win rate * (worth - bid)`, and its win rate.
+
+    The candidates are the floor and the table's prices, each rounded up to a tick. `worth` is the
+    value unless surplus is being traded for wins. `luck`, uniform in [0, 1), picks the row and then
+    moves the bid by up to `jitter` prices. None means that no price of the table fits the value.
+    """
+    _, bands, rows, points, jitter = _header(table)
+    cells = memoryview(table).cast("d")
+    first = bands + 2
+    if bands > 1:
+        first += (bisect_right(cells, value, 1, bands) - 1) * (2 + points * (1 + 2 * rows))
+    tilt = cells[first - 1]
+    scale = ((value / cells[first - 2]) ** tilt or 1.0) if tilt else 1.0
+    luck *= rows
+    row = int(luck)
+    to_rate = points * (1 + 2 * row)
+    breaks = first + to_rate + points
+    at = bisect_left(cells, worth / scale, breaks, breaks + points - 1) - to_rate - points
+    bid = cells[at] * scale
+    if floor or tick or not 0 < bid <= value:
+        legal = _best_legal(cells, first, points, to_rate, scale, at, value, floor, tick, worth)
+        if legal is None:
+            return None
+        at, bid = legal
+    if jitter:
+        moved = at + round((luck - row - 0.5) * 2 * jitter)
+        if moved != at and first <= moved < first + points:
+            price = cells[moved] * scale
+            if tick:
+                price = round_up(price, tick)
+            if floor < price < value:
+                at, bid = moved, price
+    if floor or tick:
+        return bid, _rate_at(cells, first, points, points, bid / scale)
+    return bid, cells[at + points]
+
+
+def _best_legal(
+    cells: "memoryview[float]",
+    first: int,
+    points: int,
+    to_rate: int,
+    scale: float,
+    free: int,
+    value: float,
+    floor: float,
+    tick: float | None,
+    worth: float,
+) -> tuple[int, float] | None:
+    """The best cell and bid within floor, tick and value, given the best cell `free` of them."""
+    if not 0 < cells[first] * scale <= value:
+        return None
+    best: tuple[int, float] | None = None
+    most = -1.0
+    low = first
+    if floor:
+        lowest = round_up(floor, tick) if tick else floor
+        if lowest > value:
+            return None
+        low = bisect_right(cells, floor / scale, first, first + points)
+        most = _rate_at(cells, first, points, to_rate, lowest / scale) * (worth - lowest)
+        best = low - 1, lowest
+    price = cells[free] * scale
+    bid = round_up(price, tick) if tick else price
+    if floor <= price and bid <= value:
+        if (surplus := cells[free + to_rate] * (worth - bid)) > most:
+            most, best = surplus, (free, bid)
+        if bid == price:
+            return best
+    for at in range(low, first + points):
+        price = cells[at] * scale
+        if price > value:
+            break
+        if cells[at + to_rate] * (worth - price) > most:
+            bid = round_up(price, tick) if tick else price
+            surplus = cells[at + to_rate] * (worth - bid)
+            if surplus > most and floor <= bid <= value:
+                most, best = surplus, (at, bid)
+    return best
+
+
+def _rate_at(
+    cells: "memoryview[float]", first: int, points: int, to_rate: int, price: float
+) -> float:
+    """A row's win rate at any price: straight lines from (0, 0) through its points, then flat."""
+    above = bisect_right(cells, price, first, first + points)
+    if above == first:
+        return cells[first + to_rate] * price / cells[first]
+    rate = cells[above - 1 + to_rate]
+    if above == first + points:
+        return rate
+    below = cells[above - 1]
+    return rate + (cells[above + to_rate] - rate) * (price - below) / (cells[above] - below)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What a table says about impressions of one value."""
+
+    prices: Floats
+    rows: Floats
+    deviations: Floats
+
+    @property
+    def win_rates(self) -> Floats:
+        mean: Floats = self.rows[0]
+        return mean
+
+    def win_rate(self, bid: float) -> float:
+        return float(np.interp(bid, np.append(0, self.prices), np.append(0, self.win_rates)))
+
+
+def curve(table: Table, value: float) -> Curve:
+    _, bands, rows, points, _ = _header(table)
+    width = 2 + points * (1 + 2 * rows)
+    cells = np.frombuffer(table, np.float64, bands + bands * width)
+    band = int(np.searchsorted(cells[1:bands], value, "right"))
+    block = cells[bands + band * width :][:width]
+    deviations = np.frombuffer(table, np.float16, points, cells.nbytes + 2 * band * points)
+    return Curve(
+        block[2 : 2 + points] * (value / block[0]) ** block[1],
+        block[2 + points :].reshape(rows, 2, points)[:, 0],
+        deviations.astype(np.float64),
+    )
+
+
+def is_whole(table: Table) -> bool:
+    """Whether these bytes have the format and the length that their header promises."""
+    if len(table) < HEADER.size:
+        return False
+    version, bands, rows, points, _ = _header(table)
+    return bool(version == FORMAT and len(table) == 8 * cell_count(bands, rows, points))
+
+
+def cell_count(bands: int, rows: int, points: int) -> int:
+    return bands * (3 + points * (1 + 2 * rows)) + (bands * points + 3) // 4

@@ -1,0 +1,1 @@
+"""Work on logs and simulated markets, with no server."""

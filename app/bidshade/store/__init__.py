@@ -1,0 +1,1 @@
+"""Durable logs and records, in Redis or in SQLite."""
