@@ -87,7 +87,7 @@ class RedisStore:
         return bool(outcome)
 
     def get(self, shard: int, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
-        commands = [
+        commands: list[Command] = [
             ("HMGET", self._space(shard, space), *keys[start : start + _KEYS_A_COMMAND])
             for start in range(0, len(keys), _KEYS_A_COMMAND)
         ]

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from redis.exceptions import MovedError, ReadOnlyError, ResponseError
@@ -44,6 +45,7 @@ class Router:
         except StoreError:
             self._survey_due = 0.0
             self._attached = {}
+            self._surveyor.doubt()
             raise
         in_order = {primary: iter(answers) for primary, answers in replies.items()}
         return [next(in_order[primary]) for primary in primaries]
@@ -70,11 +72,10 @@ class Router:
             try:
                 self._topology = self._surveyor.survey(min(deadline, now + _SURVEY_SECONDS))
             except StoreError:
-                # The primary may well have been deposed; only a replica's word shows it has not.
-                known = self._topology
-                successors = {primary: max(1, n) for primary, n in known.successors.items()}
+                # Go on with the last primary; only a replica's word can show that it still is one.
                 if self._url.kind == "sentinel":
-                    self._topology = Topology(known.first_slots, known.primaries, successors)
+                    successors = {at: max(1, n) for at, n in self._topology.successors.items()}
+                    self._topology = replace(self._topology, successors=successors)
         return self._topology
 
     def _add_waits(

@@ -51,6 +51,10 @@ class Surveyor:
                 break
         raise StoreError(problem)
 
+    def doubt(self) -> None:
+        """Ask another source next: this one may be cut off, and not know of a failover."""
+        self._ask_last(self._sources[0])
+
     def close(self) -> None:
         self._wire.close()
 
@@ -80,7 +84,7 @@ class Surveyor:
         [ranges] = self._wire.ask(source, [("CLUSTER", "SLOTS")], deadline)
         if isinstance(ranges, ResponseError) or not ranges:
             raise self._wire.failure(source, ranges or "the cluster has no slots assigned")
-        topology = Topology([], [], {})
+        topology, known = Topology([], [], {}), list(self._url.addresses)
         for first_slot, _, *nodes in sorted(ranges, key=lambda slots: slots[0]):
             addresses = [
                 Address(host.decode() if host else source.host, port) for host, port, *_ in nodes
@@ -90,7 +94,9 @@ class Surveyor:
             # The list leaves out replicas that a majority holds to have failed. Of the rest, the
             # one that has most is elected.
             topology.successors[addresses[0]] = min(1, len(addresses) - 1)
-            self._sources = list(dict.fromkeys([*self._sources, *addresses]))
+            known += addresses
+        still_known = [other for other in self._sources if other in known]
+        self._sources = list(dict.fromkeys(still_known + known))
         return topology
 
 

@@ -102,7 +102,7 @@ class Wire:
 
 
 def _send(connection: Connection, commands: Sequence[Command]) -> None:
-    packed = memoryview(b"".join(map(hiredis.pack_command, commands)))
+    packed = memoryview(b"".join(map(hiredis.pack_command, commands)))  # type: ignore[arg-type]
     pieces = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
     connection.send_packed_command(pieces, check_health=False)  # type: ignore[no-untyped-call]
 
