@@ -1,0 +1,12 @@
+"""Auction logs of any format, as batches of numpy records in time order.
+
+with read_logs(paths) as log:
+    for auctions in log.batches():
+        wins, undecided = judge(auctions, 0.6 * auctions["value"])
+"""
+
+from bidshade.offline.logs.auctions import AUCTION, exact_price, judge
+from bidshade.offline.logs.options import LogOptions
+from bidshade.offline.logs.reader import Log, Progress, read_logs
+
+__all__ = ["AUCTION", "Log", "LogOptions", "Progress", "exact_price", "judge", "read_logs"]
