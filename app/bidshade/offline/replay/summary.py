@@ -1,0 +1,105 @@
+"""A replay in words and tables, for the terminal and the report alike."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from bidshade.core.arrays import Floats
+from bidshade.offline.charts import Table
+from bidshade.offline.replay.run import Replay
+from bidshade.offline.replay.tally import Scores
+
+_LABELS = {
+    "best_fixed_ratio": "best fixed ratio",
+    "best_placement_ratio": "own best ratio",
+    "logged_bids": "logged bids",
+    "no_shading": "no shading",
+}
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name)
+
+
+def placement_name(result: Replay, placement: int) -> str:
+    log, name = result.log, result.log.placements[placement]
+    return f"{log.exchanges[log.exchange_of[placement]]}: {name}" if log.exchanges[1:] else name
+
+
+def opening(result: Replay) -> str:
+    log, count = result.log, len(result.log.placements)
+    return (
+        f"{log.rows:,} auctions on {count:,} placement{'s' * (count > 1)}. "
+        f"The log won {log.census.wins:,}, and gives the price of "
+        f"{log.census.priced_wins:,} wins and {log.census.priced_losses:,} losses."
+    )
+
+
+def total_table(result: Replay) -> Table:
+    rows = [
+        [_bidder(name, result.ratios.overall, None), *_cells(result, tally.total.of([0]))]
+        for name, tally in result.tallies.items()
+        if name != "best_placement_ratio" or len(result.log.placements) > 1
+    ]
+    return Table(["Bidder", *_head(result)], rows, caption="All placements")
+
+
+def placement_table(result: Replay, top: int) -> Table:
+    rows, count = [], len(result.log.placements)
+    for placement in result.busiest(top).tolist():
+        auctions = result.tallies["no_shading"].by_placement.auctions[placement]
+        leads = iter([placement_name(result, placement), f"({auctions:,} auctions)"])
+        for name, tally in result.tallies.items():
+            bidder = _bidder(name, result.ratios.overall, result.ratios.by_placement[placement])
+            rows.append(
+                [next(leads, ""), bidder, *_cells(result, tally.by_placement.of([placement]))]
+            )
+    caption = f"The busiest {top:,} of {count:,} placements" if top < count else "Each placement"
+    return Table(["Placement", "Bidder", *_head(result)], rows, 2, caption)
+
+
+def remarks(result: Replay) -> Iterator[str]:
+    yield (
+        "Surplus is value minus bid, summed over wins, in the log's unit. Cpm is the mean winning "
+        "bid. The win ratio is over all auctions. Learners start cold; the ratios have hindsight, "
+        "which flatters a placement's own best ratio when it has few auctions."
+    )
+    if _any_undecided(result):
+        yield (
+            "The log can't tell whether an undecided bid would have won. Each range runs from the "
+            "least to the most that is possible. Ratios are chosen by their sure wins."
+        )
+    yield from result.log.notes
+
+
+def _any_undecided(result: Replay) -> bool:
+    return any(tally.total.undecided[0] for tally in result.tallies.values())
+
+
+def _head(result: Replay) -> list[str]:
+    return ["Surplus", "Cpm", "Win ratio", *["Undecided"] * _any_undecided(result)]
+
+
+def _bidder(name: str, overall: float, own: float | None) -> str:
+    ratio = {"best_fixed_ratio": overall, "best_placement_ratio": own}.get(name)
+    return f"{label(name)} {ratio:g}" if ratio else label(name)
+
+
+def _cells(result: Replay, scores: Scores) -> list[str]:
+    return [
+        _range(scores.surplus, _amount),
+        _range(scores.cpm, _amount),
+        _range(scores.win_ratio, "{:.1%}".format),
+        *[f"{scores.undecided[0]:,}"] * _any_undecided(result),
+    ]
+
+
+def _range(pair: Floats, spell: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys(map(spell, pair.ravel().tolist())))
+
+
+def _amount(number: float) -> str:
+    """At least four significant digits, at any price scale."""
+    if math.isnan(number) or not number:
+        return "-" if number else "0"
+    digits = 3 - math.floor(math.log10(abs(number)))
+    return f"{number:,.{max(digits, 0)}f}" if digits < 12 else f"{number:.3e}"
