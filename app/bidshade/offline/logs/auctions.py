@@ -85,6 +85,10 @@ def interpret(frame: pl.DataFrame, census: Census) -> Records:
         lost &= ~np.isnan(price)  # such a log has no way to show an unpriced win
         bid = np.where(won | lost, bid, np.nan)
 
+    if "bid" in frame and "min_to_win" not in frame:
+        telling = won & (price > floor)
+        census.prices_over_floor += int(telling.sum())
+        census.prices_at_bid += int((telling & np.isclose(price, bid, rtol=0.02, atol=0)).sum())
     slack = 1 + 1e-6  # for prices that passed through float32
     impossible = (won & (price > bid * slack)) | (lost & (bid >= floor) & (price * slack < bid))
     price = np.where(impossible, np.nan, np.where(won, np.minimum(price, bid), price))
@@ -102,8 +106,4 @@ def interpret(frame: pl.DataFrame, census: Census) -> Records:
     census.priced_losses += int((lost & priced).sum())
     census.shaded += int(((won | lost) & (bid != value)).sum())
     census.impossible_prices += int(impossible.sum())
-    if "bid" in frame and "min_to_win" not in frame:
-        telling = won & (price > floor)
-        census.prices_over_floor += int(telling.sum())
-        census.prices_at_bid += int((telling & (price >= 0.99 * bid)).sum())
     return auctions

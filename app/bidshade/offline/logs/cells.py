@@ -1,5 +1,7 @@
 """Turns a frame's cells into names, prices, outcomes and times, or says which cell is wrong."""
 
+import re
+
 import polars as pl
 
 from bidshade.offline.logs.options import Fault, LogOptions, excerpt
@@ -145,6 +147,21 @@ def _times(cells: pl.Series, options: LogOptions) -> Parsed:
     return seconds, problems
 
 
+def date_lookalike(first: float, last: float) -> str | None:
+    """The time format that a log's first and last Unix times more likely had, if any."""
+    if first >= 36_526 and last <= 55_000:  # the years 2000 to 2050
+        return "spreadsheet"
+    day, hour = r"20\d\d(0[1-9]|1[0-2])[0-3]\d", r"[0-2]\d"
+    for spelling, digits, per_second in (
+        ("%Y%m%d", day, 1),
+        ("%Y%m%d%H", day + hour, 1),
+        ("%Y%m%d%H%M", day + hour + r"[0-5]\d", 1000),
+    ):
+        if all(re.fullmatch(digits, f"{time * per_second:.0f}") for time in (first, last)):
+            return spelling
+    return None
+
+
 def _unix_micros(cells: pl.Series, options: LogOptions) -> pl.Series:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
     number = pl.lit(_numbers(cells, options.decimal_comma))
@@ -176,6 +193,8 @@ def _dates(text: pl.Series, micros: pl.Series) -> pl.Series:
 
 
 def _strptime(text: pl.Series, pattern: str) -> pl.Series:
+    if "%H" in pattern and "%M" not in pattern:  # polars takes no hour without a minute
+        text, pattern = text + ":00", pattern + ":%M"
     try:
         times = text.str.to_datetime(pattern, time_unit="us", time_zone="UTC", strict=False)
     except pl.exceptions.PolarsError as error:

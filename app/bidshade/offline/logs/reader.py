@@ -12,7 +12,7 @@ import polars as pl
 from bidshade.core.arrays import Ints, Records
 from bidshade.errors import UserError
 from bidshade.offline.logs.auctions import AUCTION, Census, interpret
-from bidshade.offline.logs.cells import parse_cells
+from bidshade.offline.logs.cells import date_lookalike, parse_cells
 from bidshade.offline.logs.files import LogFile
 from bidshade.offline.logs.options import Fault, LogError, LogOptions, excerpt
 from bidshade.offline.logs.spool import Spool
@@ -20,12 +20,6 @@ from bidshade.offline.logs.spool import Spool
 Progress = Callable[[str, float], None]  # told a task's name and the share of it that is done
 UNNAMED = "(all)"  # the placement of a log with no such column
 DAY = 86_400
-# Times that all fall in one of these ranges are more likely dates than Unix times.
-_LOOKALIKES = {
-    (36_526, 55_000): "spreadsheet",
-    (2.0e7, 2.1e7): "%Y%m%d",
-    (2.0e8, 2.1e8): "%Y%m%d%H%M",
-}
 
 
 @dataclass(frozen=True)
@@ -132,13 +126,12 @@ class _Reader:
         rows, timed, census = self._spool.count, True in self._timed, self._census
         if not rows:
             raise UserError(f"{', '.join(map(str, paths))}: no auctions below the header")
-        for (least, most), spelling in _LOOKALIKES.items():
-            if least <= self._start and self._end <= most and not self._options.time_format:
-                raise LogError(
-                    self._timed[True],
-                    "its times could be dates or counts of seconds; "
-                    f"pass --time-format {spelling} or --time-format unix",
-                )
+        if not self._options.time_format and (spelling := date_lookalike(self._start, self._end)):
+            raise LogError(
+                self._timed[True],
+                "its times could be dates or counts of seconds; "
+                f"pass --time-format {spelling} or --time-format unix",
+            )
         if not self._in_order:
             self._spool.sort("time")
         hours = self._options.hours
@@ -171,7 +164,7 @@ class _Reader:
                 "On wins the price equals the bid, so it is taken as the price paid and not as the "
                 "minimum bid to win. If it is that minimum, pass --column min_to_win=NAME."
             )
-        if count := self._census.impossible_prices:
+        elif count := self._census.impossible_prices:
             yield (
                 f"Rows with a price above a winning bid or below a losing one: {count:,}. "
                 "Their outcomes are kept and their prices are not."

@@ -57,7 +57,12 @@ def text_frames(text: TextIO, mapped: Mapping[str, str]) -> Iterator[pl.DataFram
         raise Fault("is empty")
     if re.match(r"\[\s*\{", start):
         raise Fault("is a JSON array; save it as JSON Lines, one object a line")
-    return _json(text, mapped) if start[0] == "{" else _delimited(text, top, mapped)
+    objects = sum(line.lstrip().startswith('{"') for line in top)
+    return (
+        _json(text, mapped)
+        if start[0] == "{" or 2 * objects > len(top)
+        else _delimited(text, top, mapped)
+    )
 
 
 def _json(text: TextIO, mapped: Mapping[str, str]) -> Iterator[pl.DataFrame]:
@@ -81,7 +86,9 @@ def _json(text: TextIO, mapped: Mapping[str, str]) -> Iterator[pl.DataFrame]:
 def _filled_lines(text: TextIO) -> Iterator[pl.DataFrame]:
     source = _Lines(text)
     while lines := source.take(BLOCK):
-        block = pl.DataFrame({"text": lines}).with_row_index("line", source.taken - len(lines) + 1)
+        # Python writes a missing number as NaN, which is not JSON.
+        strict = pl.Series(lines).str.replace_all(r'(\w"\s*:\s*)NaN\b', "${1}null")
+        block = pl.DataFrame({"text": strict}).with_row_index("line", source.taken - len(lines) + 1)
         if (block := block.filter(pl.col("text").str.contains(r"\S"))).height:
             yield block
 
