@@ -10,7 +10,8 @@ import rich.console
 import rich.table
 
 from bidshade.cli.log_options import add_log_arguments, log_options, progress_bar
-from bidshade.core.options import LearnerName
+from bidshade.cli.options import add_settings
+from bidshade.core.options import LearnerName, LearnerOptions
 from bidshade.errors import UserError
 from bidshade.learners import make_learner
 from bidshade.offline.charts import Table
@@ -19,6 +20,7 @@ from bidshade.offline.logs import read_logs
 from bidshade.offline.replay import Replay, replay, summary
 from bidshade.offline.replay.as_json import json_pieces
 from bidshade.offline.replay.report import write_report
+from bidshade.settings import load_settings
 
 TOP_IN_TERMINAL, TOP_IN_REPORT = 10, 100
 
@@ -46,18 +48,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="tell learners only won or lost, as on an exchange that reports no minimum bid to win",
     )
+    add_settings(parser, LearnerOptions.model_fields)
 
 
 def run(arguments: argparse.Namespace) -> None:
     top, report = arguments.top, arguments.report
     if report:
         _check_report(report, arguments.logs)
+    settings = load_settings(
+        **{
+            name: text
+            for name, text in vars(arguments).items()
+            if name in LearnerOptions.model_fields
+        }
+    )
     names = dict.fromkeys(arguments.learner or get_args(LearnerName))
     with (
         progress_bar() as progress,
         read_logs(arguments.logs, log_options(arguments), progress) as log,
     ):
-        learners = [make_learner(name) for name in names]
+        learners = [make_learner(name, settings) for name in names]
         result = replay(log, learners, arguments.seed, not arguments.no_prices, progress)
     if report:
         write_report(report, result, TOP_IN_REPORT if top is None else top)
@@ -79,7 +89,7 @@ def _check_report(report: Path, logs: list[Path]) -> None:
 
 def _print(result: Replay, top: int) -> None:
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
-    console.print(summary.opening(result))
+    console.print(summary.opening(result), *summary.verdicts(result), sep="\n")
     _print_table(console, summary.total_table(result))
     if len(result.log.placements) > 1 and top:
         _print_table(console, summary.placement_table(result, top))

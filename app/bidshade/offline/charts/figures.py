@@ -4,16 +4,15 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
 from bidshade.offline.charts.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -38,7 +37,7 @@ class LineChart:
     y_label: str
     series: Sequence[Series]
 
-    def draw(self, axes: Axes, styles: Mapping[str, int]) -> list[Any]:
+    def draw(self, axes: "Axes", styles: Mapping[str, int]) -> list[Any]:
         handles: list[Any] = []
         for series in self.series:
             lap, place = divmod(styles[series.name], len(COLOURS))
@@ -58,8 +57,8 @@ class LineChart:
                 )
             handles.append(handle)
         axes.set(xlabel=printable(self.x_label), ylabel=printable(self.y_label))
-        axes.xaxis.set_major_formatter(FuncFormatter(_tick))
-        axes.yaxis.set_major_formatter(FuncFormatter(_tick))
+        axes.xaxis.set_major_formatter(_tick)
+        axes.yaxis.set_major_formatter(_tick)
         axes.grid(color="#e6e6e6")
         return handles
 
@@ -73,7 +72,7 @@ class BarChart:
     categories: Sequence[str]
     series: Sequence[Series]
 
-    def draw(self, axes: Axes, styles: Mapping[str, int]) -> list[Any]:
+    def draw(self, axes: "Axes", styles: Mapping[str, int]) -> list[Any]:
         handles: list[Any] = []
         places, thickness = np.arange(len(self.categories)), 0.8 / max(len(self.series), 1)
         for at, series in enumerate(self.series):
@@ -86,13 +85,17 @@ class BarChart:
         axes.set_yticks(places, [printable(name, 28) for name in self.categories])
         axes.invert_yaxis()
         axes.set_xlabel(printable(self.value_label))
-        axes.xaxis.set_major_formatter(FuncFormatter(_tick))
+        axes.xaxis.set_major_formatter(_tick)
         axes.grid(axis="x", color="#e6e6e6")
         return handles
 
 
 def svg(chart: LineChart | BarChart, styles: Mapping[str, int]) -> bytes:
     """`styles` numbers each series' name, so that it has one colour on a whole page."""
+    # Imported late, since it is slow to load and most runs draw nothing.
+    import matplotlib
+    from matplotlib.figure import Figure
+
     bars = len(chart.categories) * (len(chart.series) + 1) if isinstance(chart, BarChart) else 0
     with (
         warnings.catch_warnings(),
@@ -121,7 +124,7 @@ def svg(chart: LineChart | BarChart, styles: Mapping[str, int]) -> bytes:
     return drawing.getvalue()
 
 
-def _tick(number: float, _: int) -> str:
+def _tick(number: float, _: float) -> str:
     for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= size:
             return f"{number / size:.5g}{suffix}"

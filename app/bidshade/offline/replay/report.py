@@ -18,6 +18,7 @@ CHARTED_PLACEMENTS = 8
 def write_report(path: Path, result: Replay, top: int) -> None:
     totals: list[str | Table] = [
         summary.opening(result),
+        " ".join(summary.verdicts(result)),
         summary.total_table(result),
         *summary.remarks(result),
     ]

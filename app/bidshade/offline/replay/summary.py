@@ -10,7 +10,7 @@ from bidshade.offline.replay.tally import Scores
 
 _LABELS = {
     "best_fixed_ratio": "best fixed ratio",
-    "best_placement_ratio": "own best ratio",
+    "best_placement_ratio": "placement's best ratio",
     "logged_bids": "logged bids",
     "no_shading": "no shading",
 }
@@ -32,6 +32,19 @@ def opening(result: Replay) -> str:
         f"The log won {log.census.wins:,}, and gives the price of "
         f"{log.census.priced_wins:,} wins and {log.census.priced_losses:,} losses."
     )
+
+
+def verdicts(result: Replay) -> Iterator[str]:
+    """A sentence for each learner, against the logged bids if they were shaded."""
+    yardstick = "logged_bids" if "logged_bids" in result.tallies else "best_fixed_ratio"
+    other = result.tallies[yardstick].total
+    for name in result.learners:
+        own = result.tallies[name].total
+        sentence = f"{name} earns a surplus of {_range(own.surplus, _amount)}"
+        if other.surplus[0, 0] > 0:
+            share = _range(own.surplus / other.surplus[::-1], "{:.1%}".format)
+            sentence += f", which is {share} of that of the {label(yardstick)}"
+        yield sentence + "."
 
 
 def total_table(result: Replay) -> Table:
@@ -61,7 +74,7 @@ def remarks(result: Replay) -> Iterator[str]:
     yield (
         "Surplus is value minus bid, summed over wins, in the log's unit. Cpm is the mean winning "
         "bid. The win ratio is over all auctions. Learners start cold; the ratios have hindsight, "
-        "which flatters a placement's own best ratio when it has few auctions."
+        "which flatters a placement's best ratio when it has few auctions."
     )
     if _any_undecided(result):
         yield (
