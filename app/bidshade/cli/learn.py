@@ -1,0 +1,42 @@
+import os
+import signal
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from contextlib import closing
+from threading import Event, Thread
+
+from bidshade.cli.options import STORE, add_settings, settings_from
+from bidshade.core.options import LearnerOptions
+from bidshade.logs import configure_logging
+from bidshade.state.shared import store_of
+
+LEARNING = ("shards", "learner", "clock", "notice_window", "horizon", "exchanges", "idle_days")
+LIMITS = ("max_placements", "max_exchanges")
+LAST_STEP_SECONDS = 3
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, (*STORE, *LEARNING, *LIMITS, *LearnerOptions.model_fields))
+    parser.add_argument("--until-stdin-closes", action="store_true", help=SUPPRESS)
+
+
+def run(options: Namespace) -> None:
+    from bidshade.learning.worker import Worker
+
+    configure_logging()
+    settings = settings_from(options)
+    stop = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    if options.until_stdin_closes:
+        Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
+    with closing(store_of(settings)) as store:
+        Worker(store, settings).run(stop)
+
+
+def _stop_with_parent(stop: Event) -> None:
+    """The pipe closes however the parent ends, even by `kill -9`."""
+    os.read(sys.stdin.fileno(), 1)
+    stop.set()
+    Event().wait(LAST_STEP_SECONDS)
+    os._exit(0)  # a step that is cut short commits nothing, so nothing is lost

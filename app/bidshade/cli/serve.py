@@ -1,0 +1,45 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack, closing
+
+from bidshade.cli.options import SECRETS, add_settings, settings_from
+from bidshade.learning.child import learner_child
+from bidshade.logs import configure_logging
+from bidshade.settings import Settings
+from bidshade.state.shared import SharedView, store_of
+from bidshade.store.base import SHARED, StoreError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, sorted(Settings.model_fields.keys() - set(SECRETS)))
+    parser.epilog = (
+        "Each option is also an environment variable, such as BIDSHADE_REDIS_URL. Keys are "
+        "never options: BIDSHADE_API_KEY, BIDSHADE_ADMIN_KEY and BIDSHADE_TICKET_KEYS."
+    )
+
+
+def run(options: Namespace) -> None:
+    from bidshade.web.server import listen, serve  # slow to import, and --help needs none of it
+
+    configure_logging()
+    settings = settings_from(options)
+    sockets = listen(settings)
+    _check_store(settings)
+    with ExitStack() as stack:
+        if settings.learn:
+            stack.enter_context(learner_child(settings))
+        log.info("starting on http://%s:%d", settings.host, settings.port)
+        serve(settings, sockets)
+
+
+def _check_store(settings: Settings) -> None:
+    """Stop now for a store that doesn't fit the settings. One that is down may yet come up."""
+    with closing(store_of(settings)) as store:
+        try:
+            SharedView(store, settings).refresh(store.revisions([SHARED])[0])
+            for weakness in store.weaknesses():
+                log.warning("%s", weakness)
+        except StoreError as error:
+            log.warning("bids come from the prior until the store is up: %s", error)

@@ -1,0 +1,63 @@
+"""Reads the unconsumed end of a shard's log."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bidshade.core.records import BID, NOTICE
+from bidshade.ledger.ledger import News
+from bidshade.state.entries import Part, decode_entry
+from bidshade.store.base import Store
+
+log = logging.getLogger(__name__)
+ENTRIES_A_READ = 512
+BYTES_A_STEP = 8_000_000
+
+
+@dataclass
+class Inbox:
+    complete_until: float  # nothing appended before this time is still unread
+    parts: dict[int, list[Part]] = field(default_factory=lambda: defaultdict(list))  # by exchange
+    position: str | None = None
+    more: bool = False
+    interrupted_until: int = 0
+    damaged: int = 0
+
+
+def read_inbox(store: Store, shard: int, now: float) -> Inbox:
+    inbox, size, latest = Inbox(now), 0, 0.0
+    while size < BYTES_A_STEP:
+        records = store.read(shard, ENTRIES_A_READ, inbox.position)
+        for inbox.position, record in records:
+            size += len(record)
+            entry = decode_entry(record)
+            if entry is None:
+                log.error("entry %s in the log of shard %d is damaged", inbox.position, shard)
+                inbox.damaged += 1
+                continue
+            latest = max(latest, entry.time)
+            if entry.interrupted:
+                inbox.interrupted_until = max(inbox.interrupted_until, int(entry.time) + 1)
+            for part in entry.parts:
+                inbox.parts[part.exchange].append(part)
+            if size >= BYTES_A_STEP:
+                break
+        else:
+            if len(records) < ENTRIES_A_READ:
+                return inbox
+    inbox.more, inbox.complete_until = True, min(now, latest)
+    return inbox
+
+
+def news_of(parts: list[Part]) -> News:
+    names: dict[int, str] = {}
+    for part in parts:
+        if part.names:
+            names |= part.names
+    return News(
+        np.frombuffer(b"".join([part.bids for part in parts]), BID),
+        np.frombuffer(b"".join([part.notices for part in parts]), NOTICE),
+        names,
+    )

@@ -1,0 +1,54 @@
+"""The hourly roll: a sweep of a shard that discounts posteriors and forgets idle placements.
+
+It goes a page at a time between the shard's other work. Each posterior records its own period, so
+a sweep that is interrupted and begun again, or that two schedulers make at once, rolls it once.
+"""
+
+import numpy as np
+
+from bidshade.learning.teaching import Teacher
+from bidshade.ledger import placements
+from bidshade.settings import Settings
+from bidshade.state.summary import ExchangeSummary, Summary
+from bidshade.state.transaction import Transaction
+
+PAGE = 2500  # placements
+
+
+class Scheduler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cursor: bytes | None = None
+        self._period = 0  # that the sweep under way rolls into
+
+    def work(
+        self, transaction: Transaction, summary: Summary, teacher: Teacher, now: float
+    ) -> bool:
+        """Sweep one page if a roll is due. Returns whether more are due."""
+        period = int(now // self._settings.period)
+        if not summary.period or summary.period > period + 1:  # new, or the clock was far ahead
+            summary.period, summary.rolled_at = period, now
+        if summary.period >= period:
+            return False
+        if self._cursor is None:
+            self._period = period
+        found, self._cursor = transaction.page(placements.SPACE, self._cursor, PAGE)
+        keys = list(found)
+        counts, names = placements.split_records(list(found.values()))
+        idle = counts["seen"] < now - self._settings.idle_days * 86_400
+        for exchange in np.unique(counts["exchange"]).tolist():
+            own = summary.exchanges.setdefault(exchange, ExchangeSummary())
+            gone, kept = (
+                [(keys[row], names[row]) for row in np.flatnonzero(rows).tolist()]
+                for rows in ((counts["exchange"] == exchange) & side for side in (idle, ~idle))
+            )
+            teacher.roll(exchange, own, kept)
+            teacher.fitter.forget(exchange, gone)
+            transaction.put(placements.SPACE, [(key, None) for key, _ in gone])
+            own.placements = max(own.placements - len(gone), 0)
+        if self._cursor is None:
+            for own in summary.exchanges.values():
+                teacher.discount_pools(own, self._period - summary.period)
+            summary.period, summary.rolled_at = self._period, now
+            summary.rolls += 1
+        return summary.period < period

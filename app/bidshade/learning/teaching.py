@@ -1,0 +1,73 @@
+"""Teaches one shard's placements with every learner in use, and keeps the exchanges' pools."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidshade.core.arrays import Floats, Records
+from bidshade.core.controls import Rules
+from bidshade.core.learner import Learner
+from bidshade.learning.fitting import Fitter, Named
+from bidshade.ledger.placements import Placements
+from bidshade.state.summary import ExchangeSummary, Summaries
+
+
+class Teacher:
+    def __init__(
+        self, fitter: Fitter, learners: Sequence[Learner], summaries: Summaries, rules: Rules
+    ) -> None:
+        self.fitter, self.learners = fitter, learners
+        self._summaries, self._rules = summaries, rules
+
+    def teach(
+        self, exchange: int, own: ExchangeSummary, placements: Placements, outcomes: Records
+    ) -> None:
+        """`outcomes` are sorted, and index `placements`."""
+        if frozen := self._frozen(own, placements.names):
+            outcomes = outcomes[~np.isin(outcomes["placement"], frozen)]
+        if not len(outcomes):
+            return
+        rows, outcomes["placement"] = np.unique(outcomes["placement"], return_inverse=True)
+        named = [(placements.keys[row], placements.names[row]) for row in rows.tolist()]
+        own.taught += len(outcomes)
+        for learner in self.learners:
+            pool = self._pool(exchange, learner)
+            lesson = self.fitter.learn(learner, exchange, named, outcomes, pool)
+            self._add_lesson(exchange, own, learner, lesson)
+
+    def roll(self, exchange: int, own: ExchangeSummary, placements: Named) -> None:
+        frozen = set(self._frozen(own, [name for _, name in placements]))
+        thawed = [placement for row, placement in enumerate(placements) if row not in frozen]
+        for learner in self.learners:
+            lesson = self.fitter.roll(learner, exchange, thawed, self._pool(exchange, learner))
+            self._add_lesson(exchange, own, learner, lesson)
+
+    def discount_pools(self, own: ExchangeSummary, periods: int) -> None:
+        for learner in self.learners:
+            discounted = _part(own, learner) * learner.pool_discount**periods
+            own.pools[learner.name] = discounted.tobytes()
+
+    def _frozen(self, own: ExchangeSummary, names: Sequence[bytes]) -> list[int]:
+        rule, by_placement = self._rules.of_exchange(own.name)
+        if not rule.frozen and not by_placement:
+            return []
+        return [
+            row for row, name in enumerate(names) if by_placement.get(name.decode(), rule).frozen
+        ]
+
+    def _pool(self, exchange: int, learner: Learner) -> Floats:
+        parts = [_part(part, learner) for part in self._summaries.of_exchange(exchange)]
+        pool: Floats = np.sum(parts, axis=0)
+        return pool
+
+    def _add_lesson(
+        self, exchange: int, own: ExchangeSummary, learner: Learner, lesson: Floats
+    ) -> None:
+        own.pools[learner.name] = (_part(own, learner) + lesson).tobytes()
+        own.priors[learner.name] = learner.prior(self._pool(exchange, learner)) or b""
+        own.prior_rank = sum(part.taught for part in self._summaries.of_exchange(exchange))
+
+
+def _part(summary: ExchangeSummary, learner: Learner) -> Floats:
+    stored = summary.pools.get(learner.name)
+    return np.frombuffer(stored) if stored else np.zeros(learner.pool_size)

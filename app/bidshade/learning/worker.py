@@ -1,0 +1,125 @@
+"""A learner's loop: take a share of the shards, and step each in turn.
+
+Leases only divide the work. Two learners on one shard waste effort, but never count twice.
+"""
+
+import logging
+import time
+from threading import Event
+
+from bidshade.core.controls import Rules
+from bidshade.core.learner import Learner
+from bidshade.errors import UserError
+from bidshade.learners import make_learner
+from bidshade.learning.shard import Overtaken, Shard, Surroundings
+from bidshade.logs import Trouble
+from bidshade.settings import Settings
+from bidshade.state.members import (
+    HOLDS,
+    LEARNERS,
+    MANUAL_POLL_SECONDS,
+    Membership,
+    Status,
+    statuses,
+)
+from bidshade.state.shared import SharedView
+from bidshade.state.summary import Summaries
+from bidshade.store.base import SHARED, Store, StoreError
+
+log = logging.getLogger(__name__)
+CYCLE_SECONDS = 0.5
+
+
+class Worker:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._shared = SharedView(store, settings)
+        self._rules = Rules([])
+        self._summaries = Summaries(store, settings.shards)
+        self._membership = Membership(store, LEARNERS)
+        self._learners: dict[str, Learner] = {}
+        self._shards: dict[int, Shard] = {}
+        self._troubles = [Trouble(log, f"learning shard {n}") for n in range(settings.shards)]
+        self._interrupted_until = 0
+
+    def run(self, stop: Event) -> None:
+        """Work until `stop` is set. Raises `UserError` if the store doesn't fit the settings."""
+        trouble = Trouble(log, "reaching the store")
+        try:
+            while not stop.is_set():
+                began = time.monotonic()
+                try:
+                    if not self.cycle():
+                        self._rest(stop, began + CYCLE_SECONDS)
+                    trouble.passed()
+                except StoreError as error:
+                    trouble.met(error)
+                    self._note_interruption()
+                    stop.wait(CYCLE_SECONDS)
+        finally:
+            self._membership.leave()
+
+    def cycle(self) -> bool:
+        """Step each of this learner's shards once. Returns whether more is due already."""
+        self._membership.keep()
+        *revisions, shared_revision = self._store.revisions([*range(self._settings.shards), SHARED])
+        if self._shared.refresh(shared_revision):
+            self._rules = Rules(self._shared.current.controls)
+        shared = self._shared.current
+        self._summaries.refresh(revisions)
+        mine = self._my_shards()
+        self._shards = {
+            number: shard
+            for number, shard in self._shards.items()
+            if number in mine and shard.revision == revisions[number]
+        }
+        for name in set(shared.learners(self._settings.learner)) - self._learners.keys():
+            self._learners[name] = make_learner(name, self._settings)
+        learners = [self._learners[name] for name in shared.learners(self._settings.learner)]
+        around = Surroundings(
+            shared, self._rules, learners, self._summaries, self._interrupted_until
+        )
+        more = False
+        for number in mine:
+            more |= self._step(number, around)
+            self._membership.keep()
+        if not more:
+            done = tuple(number for number in mine if number in self._shards)
+            self._membership.keep(Status(shared.turn, done))
+        return more
+
+    def _my_shards(self) -> list[int]:
+        names = sorted({self._membership.name, *self._store.members(LEARNERS)})
+        held = {shard for hold in statuses(self._store, HOLDS).values() for shard in hold.shards}
+        mine = range(names.index(self._membership.name), self._settings.shards, len(names))
+        return [shard for shard in mine if shard not in held]
+
+    def _step(self, number: int, around: Surroundings) -> bool:
+        """One shard's failure stops no other."""
+        try:
+            shard = self._shards.pop(number, None) or Shard(self._store, number, self._settings)
+            more = shard.step(around)
+        except Exception as error:
+            self._summaries.revisions[number] = b"stale"
+            if isinstance(error, Overtaken):
+                return False
+            if isinstance(error, StoreError):
+                self._note_interruption()
+            expected = isinstance(error, StoreError | UserError)
+            self._troubles[number].met(error, expected=expected)
+            return False
+        self._troubles[number].passed()
+        self._shards[number] = shard
+        return more
+
+    def _note_interruption(self) -> None:
+        """Notices were probably refused too, so the silence of the bids until now means nothing."""
+        self._interrupted_until = int(self._shared.current.now()) + 1
+
+    def _rest(self, stop: Event, until: float) -> None:
+        if self._settings.clock == "system":
+            stop.wait(until - time.monotonic())
+            return
+        while time.monotonic() < until and not stop.wait(MANUAL_POLL_SECONDS):
+            if self._shared.is_behind():
+                return

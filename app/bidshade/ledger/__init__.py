@@ -1,0 +1,1 @@
+"""Turns bids and notices into outcomes: duplicates, silence, late wins and outages."""

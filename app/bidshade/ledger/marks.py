@@ -1,0 +1,102 @@
+"""All that is remembered of a bid until its horizon: 1 to 17 bytes, found by its serial.
+
+Marks only ever merge by or, min and max, so the order and repetition of notices cannot matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import msgpack
+from numpy.typing import NDArray
+
+from bidshade.core.arrays import Bools, Floats, Records
+from bidshade.core.records import LOST, VOID, WON
+from bidshade.ledger.shelf import Shelf
+
+ANSWERED = WON | VOID | LOST
+RECORDED = 8  # the bid's own record has come
+OVERDUE = 16  # its notice window has passed
+TAUGHT = 32  # the learners follow its outcome, and any change to it
+SKIPPED = 64  # the learners never hear of it
+
+PAGE = 256  # bids
+EPOCH = 1800  # seconds of bids that are forgotten together
+_BLANK: tuple[np.ndarray, ...] = (
+    np.zeros(PAGE, np.uint8),
+    np.zeros(PAGE, np.float32),
+    np.zeros(PAGE, np.float32),
+    np.full(PAGE, np.inf),
+)
+_BLANK_BYTES = [column.tobytes() for column in _BLANK]
+_decode_page = msgpack.Decoder(list[bytes]).decode
+
+
+class Marks(NamedTuple):
+    flags: NDArray[np.uint8]
+    floor: NDArray[np.float32]
+    sent_bid: NDArray[np.float32]
+    price: Floats
+
+    def has(self, flags: int) -> Bools:
+        return (self.flags & flags).astype(np.bool_)
+
+    def won(self) -> Bools:
+        return self.has(WON)
+
+    def voided(self) -> Bools:
+        return self.has(VOID) & ~self.has(WON)
+
+    def lost(self) -> Bools:
+        return self.has(LOST | OVERDUE) & ~self.has(WON | VOID)
+
+    def stated_loss(self) -> Bools:
+        return self.has(LOST) & ~self.has(WON | VOID)
+
+    def bid(self, tickets: Records) -> Floats:
+        return np.where(self.sent_bid > 0, self.sent_bid, tickets["bid"]).astype(np.float64)
+
+
+def space_of(exchange: int, epoch: int) -> str:
+    return f"marks:{exchange}:{epoch}"
+
+
+class Pages:
+    """The pages that hold some tickets' marks."""
+
+    def __init__(self, shelf: Shelf, exchange: int, tickets: Records) -> None:
+        self._shelf = shelf
+        epochs, offsets = tickets["time"] // EPOCH, tickets["serial"] % PAGE
+        # A page that straddles two epochs is two pages.
+        pages, first, page_of = np.unique(
+            tickets["serial"] - offsets + epochs % PAGE, return_index=True, return_inverse=True
+        )
+        self._at = page_of * PAGE + offsets.astype(np.int64)
+        self._keys: list[bytes] = pages.view("V8").tolist()
+        self.epochs: list[int] = np.unique(epochs[first]).tolist()
+        self._spaces = {
+            space_of(exchange, epoch): np.flatnonzero(epochs[first] == epoch).tolist()
+            for epoch in self.epochs
+        }
+        stored = [_BLANK_BYTES] * len(pages)
+        for space, rows in self._spaces.items():
+            found = shelf.get(space, [self._keys[row] for row in rows])
+            for row, page in zip(rows, found, strict=True):
+                if page:
+                    stored[row] = _decode_page(page)
+        self._columns: list[np.ndarray] = [
+            np.frombuffer(bytearray().join([page[at] or blank for page in stored]), like.dtype)
+            for at, (like, blank) in enumerate(zip(_BLANK, _BLANK_BYTES, strict=True))
+        ]
+
+    def read(self) -> Marks:
+        return Marks(*(column[self._at] for column in self._columns))
+
+    def write(self, marks: Marks) -> None:
+        parts = []
+        for column, values, blank in zip(self._columns, marks, _BLANK_BYTES, strict=True):
+            column[self._at] = values
+            pages = column.view(f"V{len(blank)}").tolist()
+            parts.append([b"" if page == blank else page for page in pages])
+        encoded = [msgpack.encode(page) for page in zip(*parts, strict=True)]
+        for space, rows in self._spaces.items():
+            self._shelf.put(space, [(self._keys[row], encoded[row]) for row in rows])

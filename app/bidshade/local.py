@@ -1,0 +1,68 @@
+"""The whole service in one thread, on a manual clock: for simulations and tests."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from bidshade.core.schemas import Action, Answer, Impression, Notice
+from bidshade.learning.worker import Worker
+from bidshade.serving.replica import Replica
+from bidshade.settings import Settings
+from bidshade.state.shared import edit_shared
+from bidshade.store.sqlite import SqliteStore
+
+
+class LocalService:
+    """The served code, less HTTP. Keywords are settings; the environment's are not read."""
+
+    def __init__(self, **settings: Any) -> None:
+        self._folder = TemporaryDirectory()
+        defaults = {name: field.default for name, field in Settings.model_fields.items()}
+        settings = defaults | {"clock": "manual", "shards": 1} | settings
+        self.settings = Settings(**settings)
+        self.store = SqliteStore(Path(self._folder.name), durable=False)
+        self.replica = Replica(self.store, self.settings)
+        self.worker = Worker(self.store, self.settings)
+        self.replica.refresh(urgent=True)
+
+    @property
+    def now(self) -> float:
+        return self.replica.clock()
+
+    def shade(self, impressions: Iterable[Impression]) -> list[Answer]:
+        shade, now = self.replica.shader.shade, int(self.now)
+        return [shade(impression, now) for impression in impressions]
+
+    def feedback(self, notices: Iterable[Notice]) -> None:
+        """Raises `BadInput` for a notice that the service would reject."""
+        now = int(self.now)
+        self.replica.outbox.store([self.replica.reader.notice(one, now, True) for one in notices])
+
+    def actions(self, actions: Iterable[Action]) -> None:
+        now = int(self.now)
+        self.replica.outbox.store([self.replica.reader.action(one, now, True) for one in actions])
+
+    def advance(self, seconds: float = 0) -> None:
+        """Apply what has come, move the clock, do what is then due, and load the new tables."""
+        self.replica.flush()
+        self._work()
+        if seconds:
+            later = self.now + seconds
+            edit_shared(self.store, lambda shared: setattr(shared, "manual_time", later))
+            self._work()
+        self.replica.refresh(urgent=True)
+
+    def close(self) -> None:
+        self.store.close()
+        self._folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _work(self) -> None:
+        while self.worker.cycle():
+            pass

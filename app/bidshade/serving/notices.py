@@ -1,0 +1,105 @@
+"""Reads notices and actions as exchanges and bidders really send them."""
+
+import math
+import re
+from collections import Counter
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+
+from bidshade.core import records
+from bidshade.core.records import ACTION_HORIZON, LOST, UNSENT, VOID, WON, exchange_id
+from bidshade.core.schemas import Action, BadInput, Notice, Price
+from bidshade.core.tickets import Sealer
+from bidshade.settings import Settings
+
+LOSS_CODES = {0: WON, 100: LOST, 102: LOST}  # every other code says nothing about the price
+TEST_RENDER = "AUDIT"
+# Empty, or a macro left as the bidder wrote it: ${X}, {X}, [X], %%X%%, or any of them encoded.
+_UNFILLED = re.compile(r"\s*$|[$%{\[]")
+_KINDS = {WON: "win", VOID: "void", LOST: "loss", 0: "no_outcome"}
+KINDS = (*_KINDS.values(), "unsent", "test_render", "invalid", "forged", "expired", "unstored")
+
+
+class UnknownTicket(BadInput):
+    def __init__(self) -> None:
+        super().__init__("Expected a ticket that this service issued - at `$.ticket`")
+
+
+class Checked(NamedTuple):
+    """A record for the log, and the way to it."""
+
+    kind: str
+    placement: int
+    exchange: int
+    record: bytes  # empty if there is nothing to store
+
+
+class Reader:
+    def __init__(self, sealer: Sealer, settings: Settings) -> None:
+        self.sealer = sealer
+        self.prices: Counter[str] = Counter(usable=0, unusable=0)
+        self._horizon = settings.horizon
+        self._horizons = {
+            exchange_id(name): settings.timing(name)[1] for name in settings.exchanges
+        }
+
+    def notice(self, notice: Notice, now: int, from_bidder: bool) -> Checked:
+        if not from_bidder and (notice.bid is not None or notice.sent is not None):
+            raise BadInput("`bid` and `sent` are the bidder's, and need its API key", 401)
+        ticket, placement, exchange, age = self._open(notice.ticket, now)
+        if age > self._horizons.get(exchange, self._horizon):
+            raise BadInput("The notice came after the bid's horizon - at `$.ticket`", 410)
+        if TEST_RENDER in (notice.min_to_win, notice.loss_reason):
+            return Checked("test_render", placement, exchange, b"")
+        says = _outcome(notice)
+        price = self._price(notice.min_to_win)
+        record = records.NOTICE_STRUCT.pack(ticket, says, now, notice.bid or 0.0, price)
+        kind = "unsent" if says == VOID | UNSENT else _KINDS[says & -says]  # its lowest bit
+        return Checked(kind, placement, exchange, record)
+
+    def action(self, action: Action, now: int, from_bidder: bool) -> Checked:
+        ticket, placement, exchange, age = self._open(action.ticket, now)
+        if age > ACTION_HORIZON:
+            raise BadInput("The action came over 30 days after its bid - at `$.ticket`", 410)
+        name = blake2b(b"" if action.id is None else str(action.id).encode(), digest_size=8)
+        record = records.ACTION_STRUCT.pack(ticket, name.digest(), action.revenue or 0.0)
+        return Checked("action", placement, exchange, record)
+
+    def _open(self, text: str, now: int) -> tuple[bytes, int, int, int]:
+        ticket = self.sealer.open(text)
+        if ticket is None:
+            raise UnknownTicket
+        serial, subject, exchange, time, _, _ = records.TICKET_STRUCT.unpack(ticket)
+        if serial >> records.FORMAT_SHIFT != records.TICKET_FORMAT:
+            raise BadInput("The ticket needs a later release of bidshade - at `$.ticket`")
+        return ticket, subject >> 8, exchange, now - time
+
+    def _price(self, given: object) -> float:
+        if given is None:
+            return math.inf
+        try:
+            price: float = msgspec.convert(given, Price, strict=False)
+        except ValueError:
+            self.prices["unusable"] += 1
+            return math.inf
+        self.prices["usable"] += 1
+        return price
+
+
+def _outcome(notice: Notice) -> int:
+    """Everything that the notice says. Which of it prevails is for the ledger."""
+    says = 0 if notice.won is None else WON if notice.won else LOST
+    reason = notice.loss_reason
+    if isinstance(reason, str) and not _UNFILLED.match(reason):
+        reason = int(reason) if reason.strip().isdecimal() and len(reason) < 20 else -1
+    if isinstance(reason, int):
+        if reason < 0:
+            raise BadInput("Expected an OpenRTB loss code - at `$.loss_reason`")
+        says |= LOSS_CODES.get(reason, VOID)
+    if notice.sent is False:
+        says |= VOID if says else VOID | UNSENT
+    if not says and reason is None:
+        raise BadInput("Expected an outcome: `won`, `loss_reason` or `sent: false`")
+    return says

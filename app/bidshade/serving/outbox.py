@@ -1,0 +1,85 @@
+"""Writes bids, notices and actions to the shards' logs."""
+
+import logging
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from threading import Lock
+
+from bidshade.logs import Trouble
+from bidshade.serving.notices import Checked
+from bidshade.state.entries import Entry, Part, encode_entry
+from bidshade.store.base import Store, StoreError
+
+log = logging.getLogger(__name__)
+MOST_HELD_BYTES = 32_000_000  # of bids that the store would not take: about 700,000
+
+
+class Outbox:
+    def __init__(self, store: Store, shards: int, clock: Callable[[], float]) -> None:
+        self._store, self._shards, self._clock = store, shards, clock
+        self.trouble = Trouble(log, "writing to the store")
+        self.dropped_bytes = 0
+        self._held: deque[dict[int, bytes]] = deque()
+        self._held_bytes = 0
+        self.interrupted = False
+        self._flushing = Lock()
+
+    def store(self, checked: Iterable[Checked]) -> None:
+        """Append notices and actions durably, or raise `StoreError`."""
+        runs: dict[tuple[int, int, bool], list[bytes]] = defaultdict(list)
+        for kind, placement, exchange, record in checked:
+            runs[placement % self._shards, exchange, kind == "action"].append(record)
+        parts = [
+            (shard, Part(exchange, actions=joined) if actions else Part(exchange, notices=joined))
+            for (shard, exchange, actions), run in runs.items()
+            if (joined := b"".join(run))
+        ]
+        if parts:
+            self._append(self._entries(parts))
+
+    def flush(self, take_parts: Callable[[], Iterable[tuple[int, Part]]], *, send: bool) -> None:
+        """Append bids. Those that can't be are held for the next time, the oldest dropped first."""
+        with self._flushing:
+            if entries := self._entries(take_parts()):
+                self._held.append(entries)
+                self._held_bytes += _size(entries)
+            try:
+                if not send:
+                    self.interrupted = True
+                    return
+                if self.interrupted:
+                    self._report_interruption()
+                while self._held:
+                    self._append(self._held[0])
+                    self._held_bytes -= _size(self._held.popleft())
+            finally:
+                while self._held_bytes > MOST_HELD_BYTES:
+                    dropped = _size(self._held.popleft())
+                    self._held_bytes -= dropped
+                    self.dropped_bytes += dropped
+
+    def _report_interruption(self) -> None:
+        """Notices were refused, so the learners must not take these bids' silence for losses."""
+        self.interrupted = False
+        entry = encode_entry(Entry(self._clock(), [], interrupted=True))
+        self._append(dict.fromkeys(range(self._shards), entry))
+
+    def _entries(self, parts: Iterable[tuple[int, Part]]) -> dict[int, bytes]:
+        by_shard: dict[int, list[Part]] = defaultdict(list)
+        for shard, part in parts:
+            by_shard[shard].append(part)
+        now = self._clock()
+        return {shard: encode_entry(Entry(now, some)) for shard, some in by_shard.items()}
+
+    def _append(self, entries: dict[int, bytes]) -> None:
+        try:
+            self._store.append(entries)
+        except StoreError as error:
+            self.interrupted = True
+            self.trouble.met(error)
+            raise
+        self.trouble.passed()
+
+
+def _size(entries: dict[int, bytes]) -> int:
+    return sum(map(len, entries.values()))

@@ -1,0 +1,164 @@
+"""A serving process without its HTTP: the shader, and the threads that tie it to the store."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from random import Random
+from threading import Event, Lock, Thread
+
+from bidshade.core.controls import NO_RULE, Rules
+from bidshade.core.experiments import Splitter
+from bidshade.core.prior import STARTING_TABLE
+from bidshade.errors import UserError
+from bidshade.logs import Trouble
+from bidshade.serving.catalog import Catalog
+from bidshade.serving.desk import Desk
+from bidshade.serving.keyring import Keyring
+from bidshade.serving.notices import Reader
+from bidshade.serving.outbox import Outbox
+from bidshade.serving.shader import Shader
+from bidshade.settings import Settings
+from bidshade.state.entries import Part
+from bidshade.state.members import MANUAL_POLL_SECONDS, SERVERS, Membership, Status
+from bidshade.state.shared import SharedView
+from bidshade.state.summary import Summaries
+from bidshade.store.base import SHARED, Store, StoreError
+
+log = logging.getLogger(__name__)
+FLUSH_SECONDS = 0.25  # the most bids that a killed process loses
+REFRESH_SECONDS = 0.4
+PAUSE_SECONDS = 0.001
+
+
+class Replica:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.shared = SharedView(store, settings)
+        self.summaries = Summaries(store, settings.shards)
+        self.catalogs: dict[str, Catalog] = {}
+        self.keyring = Keyring(store, settings)
+        manual = settings.clock == "manual"
+        self.clock: Callable[[], float] = (
+            (lambda: self.shared.current.now()) if manual else time.time
+        )
+        self._rng = Random(0 if manual and settings.seed is None else settings.seed)
+        self.shader = Shader(self.keyring.sealer, self._rng, self._open_desk)
+        self.reader = Reader(self.keyring.sealer, settings)
+        self.outbox = Outbox(store, settings.shards, self.clock)
+        self.trouble = Trouble(log, "reading the store")
+        self.joined = False  # whether the store is known to fit the settings and to have our key
+        self.refreshed_at = time.monotonic()
+        self._rules = Rules([])
+        self._membership = Membership(store, SERVERS)
+        self._refreshing = Lock()
+        self._stop = Event()
+        self._threads: list[Thread] = []
+
+    def start(self) -> None:
+        """Load the tables if the store is up, and keep in step with it from then on."""
+        try:
+            self.refresh(urgent=True)
+        except StoreError as error:
+            self.trouble.met(error)
+        self._threads = [
+            Thread(target=job, daemon=True) for job in (self._flush_often, self._follow)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self.flush()
+        for thread in self._threads:
+            thread.join(3)
+        self._membership.leave()
+
+    def flush(self) -> None:
+        with suppress(StoreError):  # the outbox holds the bids and reports the fault
+            self.outbox.flush(self._take_parts, send=self.joined)
+
+    def refresh(self, *, urgent: bool = False) -> None:
+        """Catch up with the store. Unless `urgent`, leave the interpreter to requests often."""
+        with self._refreshing:
+            *revisions, shared_revision = self.store.revisions(
+                [*range(self.settings.shards), SHARED]
+            )
+            if self.shared.refresh(shared_revision) or not self.joined:
+                self._follow_shared()
+            shared = self.shared.current
+            self.summaries.refresh(revisions)
+            self.catalogs = {
+                learner: self.catalogs.get(learner) or Catalog(self.store, learner, len(revisions))
+                for learner in shared.learners(self.settings.learner)
+            }
+            self._furnish_desks()  # controls needn't wait for a long reload
+            pause = (lambda: None) if urgent else lambda: self._stop.wait(PAUSE_SECONDS)
+            for catalog in self.catalogs.values():
+                catalog.refresh(revisions, pause)
+            self._furnish_desks()
+            self.refreshed_at = time.monotonic()
+            if shared.clock == "manual":
+                self.outbox.flush(self._take_parts, send=True)
+                self._membership.keep(Status(shared.turn))
+
+    def _follow_shared(self) -> None:
+        shared = self.shared.current
+        self.keyring.follow(shared, stopgap_used=bool(self._threads))
+        self._rules = Rules(shared.controls)
+        self.shader.splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
+        self.joined = True
+
+    def _desks(self) -> set[Desk]:
+        return set(self.shader.desks.copy().values())
+
+    def _open_desk(self, name: str) -> Desk:
+        desk = Desk(name, self.settings.shards)
+        known = self.summaries.exchange_ids()
+        if desk.id in known or len(self.shader.desks) < 2 * self.settings.max_exchanges:
+            desk = self.shader.desks.setdefault(name, desk)
+        self._furnish(desk)
+        return desk
+
+    def _furnish_desks(self) -> None:
+        for desk in self._desks():
+            self._furnish(desk)
+
+    def _furnish(self, desk: Desk) -> None:
+        desk.by_learner = {
+            learner: (
+                catalog.books.get(desk.id, {}),
+                self.summaries.prior(desk.id, learner) or STARTING_TABLE,
+            )
+            for learner, catalog in self.catalogs.items()
+        }
+        desk.book, desk.prior = desk.by_learner.get(self.settings.learner, ({}, STARTING_TABLE))
+        desk.rule, desk.rules = self._rules.of_exchange(desk.name)
+        desk.ruled = bool(desk.rule != NO_RULE or desk.rules or self.shader.splitters)
+
+    def _take_parts(self) -> Iterator[tuple[int, Part]]:
+        desks = self._desks()
+        if len(desks) >= 2 * self.settings.max_exchanges - 1:
+            # Names that the learners have not taken up make way for new ones.
+            known = self.summaries.exchange_ids()
+            for name, desk in self.shader.desks.copy().items():
+                if desk.id not in known:
+                    del self.shader.desks[name]
+        for desk in desks:
+            yield from desk.take_parts()
+
+    def _flush_often(self) -> None:
+        while not self._stop.wait(FLUSH_SECONDS):
+            self.flush()
+
+    def _follow(self) -> None:
+        manual = self.settings.clock == "manual"
+        while not self._stop.wait(MANUAL_POLL_SECONDS if manual else REFRESH_SECONDS):
+            try:
+                due = not manual or time.monotonic() - self.refreshed_at > REFRESH_SECONDS
+                if due or self.shared.is_behind():
+                    self.refresh(urgent=manual)
+                    self.trouble.passed()
+            except Exception as error:
+                self.trouble.met(error, expected=isinstance(error, StoreError | UserError))
+                self._stop.wait(REFRESH_SECONDS)

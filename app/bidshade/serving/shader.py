@@ -1,0 +1,154 @@
+"""From an impression to a bid and its ticket. It touches only memory, from any thread."""
+
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+from bidshade.core.controls import Rule
+from bidshade.core.experiments import Splitter
+from bidshade.core.prior import STARTING_TABLE
+from bidshade.core.records import BID_STRUCT, BUCKETS, SHADOW_GROUP, TICKET_STRUCT
+from bidshade.core.schemas import Answer, BadInput, Impression, ShadowAnswer
+from bidshade.core.table import Table, best_bid, curve
+from bidshade.core.tickets import Sealer
+from bidshade.core.ticks import round_down, round_up
+from bidshade.serving.desk import Desk
+
+SOURCES = ("learned", "prior", "fixed", "unshaded", "shadow", "no-bid")
+DEFAULT_EXCHANGE = "default"
+_pack, _TICKET_SIZE = BID_STRUCT.pack, TICKET_STRUCT.size
+
+
+class Terms(NamedTuple):
+    """How controls, an experiment and the request bear on one bid."""
+
+    table: Table
+    source: str
+    lowest: float  # the floor, or the cap on shading if that is higher
+    worth: float
+    ratio: float | None  # of the value, to bid in place of Algorithm 2
+    cell: int
+
+
+class Shader:
+    def __init__(self, sealer: Sealer, rng: Random, open_desk: Callable[[str], Desk]) -> None:
+        self.sealer = sealer
+        self.desks: dict[str | int | None, Desk] = {}
+        self.splitters: list[Splitter] = []
+        self.answered = dict.fromkeys(SOURCES, 0)
+        self._open_desk = open_desk
+        self._random = rng.random
+
+    def shade(self, ask: Impression, now: int) -> Answer:
+        value, floor, tick, name = ask.value, ask.floor or 0.0, ask.tick, ask.placement
+        if type(name) is not str:
+            name = digits(name, "placement")
+        if ask.at and ask.at != 1:
+            return self._unticketed(value, floor, tick, ask.at)
+        desk = self.desks.get(ask.exchange) or self.desk_of(ask.exchange)
+        if known := desk.book.get(name):
+            (placement, table), source = known, "learned"
+        else:
+            placement, table, source = desk.meet(name), desk.prior, "prior"
+        lowest, worth, ratio, cell = floor, value, None, 0
+        if desk.ruled or ask.max_shade is not None:
+            terms = self.terms(ask, desk, name, now, table, source)
+            table, source, lowest, worth, ratio, cell = terms
+
+        choice = None if ratio else best_bid(table, value, lowest, tick, worth, self._random())
+        if choice is None:
+            choice, source = self.fall_back(ask, table, source, lowest, worth, ratio)
+        advised = 0.0
+        if ask.own_bid:
+            advised = choice[0] if choice else 0.0
+            choice, source, cell = _shadow(ask.own_bid, value, floor, table)
+        self.answered[source] += 1
+        if choice is None:
+            return Answer(None, None, None, source)
+
+        bid, win_rate = choice
+        lanes = desk.lanes
+        next_serial, keep = lanes[placement % len(lanes)]
+        subject = placement << 8 | cell
+        record = _pack(next_serial(), subject, desk.id, now, bid, value, floor, win_rate, advised)
+        keep(record)
+        ticket = self.sealer.seal(record[:_TICKET_SIZE])
+        if ask.own_bid:
+            return ShadowAnswer(bid, win_rate, ticket, source, advised or None)
+        return Answer(bid, win_rate, ticket, source)
+
+    def desk_of(self, exchange: str | int | None) -> Desk:
+        name = DEFAULT_EXCHANGE if exchange is None else digits(exchange, "exchange")
+        desk = self.desks.get(name) or self._open_desk(name)
+        if exchange is None and name in self.desks:
+            self.desks[None] = desk
+        return desk
+
+    def terms(
+        self, ask: Impression, desk: Desk, name: str, now: int, table: Table, source: str
+    ) -> Terms:
+        rule: Rule = desk.rules.get(name, desk.rule)
+        ratio, cell = rule.fixed_ratio, 0
+        if ratio:
+            source = "fixed"  # the kill switch outranks an experiment
+        elif not ask.own_bid:
+            for splitter in self.splitters:
+                if splitter.experiment.covers(now) and (place := splitter.assign(ask.key)):
+                    cell, group = place
+                    if group.policy in ("unshaded", "fixed"):
+                        ratio, source = group.ratio or 1.0, group.policy
+                    elif shelf := desk.by_learner.get(group.policy):
+                        known = shelf[0].get(name)
+                        table, source = (known[1], "learned") if known else (shelf[1], "prior")
+        max_shade = rule.max_shade if ask.max_shade is None else min(rule.max_shade, ask.max_shade)
+        lowest = max(ask.floor or 0.0, ask.value * (1 - max_shade))
+        return Terms(table, source, lowest, ask.value * (1 + rule.win_bonus), ratio, cell)
+
+    def fall_back(
+        self,
+        ask: Impression,
+        table: Table,
+        source: str,
+        lowest: float,
+        worth: float,
+        ratio: float | None,
+    ) -> tuple[tuple[float, float] | None, str]:
+        """A fixed ratio's bid, or the prior's where the table has none, or any that is legal."""
+        value, tick = ask.value, ask.tick
+        highest = _highest_bid(value, ask.floor or 0.0, tick)
+        if highest is None:
+            return None, "no-bid"
+        if ratio:
+            wanted = max(value * ratio, lowest)
+            bid = min(round_up(wanted, tick) if tick else wanted, highest) or highest
+        else:
+            choice = best_bid(STARTING_TABLE, value, lowest, tick, worth, self._random())
+            bid, source = choice[0] if choice else highest, "prior"
+        return (bid, curve(table, value).win_rate(bid)), source
+
+    def _unticketed(self, value: float, floor: float, tick: float | None, at: int) -> Answer:
+        """Second-price and fixed-price auctions, which there is no shading or learning in."""
+        bid = _highest_bid(value, floor, tick) if at == 2 else floor if floor <= value else None
+        source = "unshaded" if bid else "no-bid"
+        self.answered[source] += 1
+        return Answer(bid or None, None, None, source)
+
+
+def digits(name: str | int, field: str) -> str:
+    text = str(name)
+    if len(text) > 256:
+        raise BadInput(f"Expected at most 256 digits - at `$.{field}`")
+    return text
+
+
+def _highest_bid(value: float, floor: float, tick: float | None) -> float | None:
+    highest = round_down(value, tick) if tick else value
+    return highest if highest > 0 and highest >= floor else None
+
+
+def _shadow(
+    bid: float, value: float, floor: float, table: Table
+) -> tuple[tuple[float, float], str, int]:
+    if not floor <= bid <= value:
+        raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")
+    return (bid, curve(table, value).win_rate(bid)), "shadow", SHADOW_GROUP * BUCKETS

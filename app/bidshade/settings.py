@@ -1,0 +1,108 @@
+"""Every setting. Each is also a `BIDSHADE_*` environment variable."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from bidshade.core.options import LearnerName, LearnerOptions
+from bidshade.errors import UserError
+
+PREFIX = "BIDSHADE_"
+SHORTEST_TICKET_KEY = 32
+Seconds = Annotated[float, Field(ge=1, le=172_800)]
+Port = Annotated[int, Field(ge=1, le=65_535)]
+
+
+class Timing(BaseModel, extra="forbid"):
+    notice_window: Seconds | None = None
+    horizon: Seconds | None = None
+
+
+class Settings(BaseSettings, LearnerOptions):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, allow_inf_nan=False)
+
+    host: str = Field("127.0.0.1", description="address to listen on")
+    port: Port = Field(8000, description="port to listen on")
+    feedback_port: Port | None = Field(None, description="a second port, for exchanges' notices")
+    feedback_host: str | None = Field(None, description="its address, if not the same as --host")
+    workers: int = Field(1, ge=1, le=256, description="serving processes")
+    learn: bool = Field(True, description="run a learner beside the serving processes")
+    data_dir: Path = Field(Path("bidshade-data"), description="folder of the embedded store")
+    redis_url: SecretStr | None = Field(None, description="keep state in this Redis instead")
+    shards: int = Field(16, ge=1, le=256, description="units of learners' work; fixed for a store")
+    learner: LearnerName = Field("adaptive", description="the learner whose tables are served")
+    clock: Literal["system", "manual"] = Field("system", description="manual is for simulations")
+    seed: int | None = Field(None, description="seeds exploration")
+    notice_window: Seconds = Field(60, description="seconds until a bid with no notice is a loss")
+    horizon: Seconds = Field(10_800, description="seconds for which a bid's notices are taken")
+    exchanges: dict[str, Timing] = Field(
+        {}, description='those two for each exchange, as JSON: {"ctv": {"notice_window": 1800}}'
+    )
+    max_placements: int = Field(1_000_000, ge=1, description="placements to keep state for")
+    max_exchanges: int = Field(256, ge=1, le=4096, description="exchanges to keep state for")
+    idle_days: float = Field(30, ge=2, description="days until an unused placement is forgotten")
+    api_key: SecretStr | None = Field(None, description="the bidder's key")
+    admin_key: SecretStr | None = Field(None, description="the key to /admin")
+    ticket_keys: SecretStr | None = Field(None, description="your own ticket keys, newest first")
+    allow_no_api_key: bool = Field(False, description="serve a non-loopback host with no API key")
+
+    @field_validator("exchanges", mode="before")
+    @classmethod
+    def _parse_json(cls, given: object) -> object:
+        return json.loads(given) if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for exchange in (None, *self.exchanges):
+            window, horizon = self.timing(exchange)
+            if horizon < window:
+                where = "" if exchange is None else f" for exchange {exchange!r}"
+                raise ValueError(f"horizon must be at least notice_window{where}")
+        if any(len(key) < SHORTEST_TICKET_KEY for key in self.own_ticket_keys):
+            raise ValueError(f"each of ticket_keys needs {SHORTEST_TICKET_KEY} characters or more")
+        if self.feedback_port == self.port:
+            raise ValueError("feedback_port must differ from port")
+        return self
+
+    def timing(self, exchange: str | None) -> tuple[float, float]:
+        """An exchange's notice window and horizon."""
+        own = self.exchanges.get(exchange) if exchange else None
+        if own is None:
+            return self.notice_window, self.horizon
+        return own.notice_window or self.notice_window, own.horizon or self.horizon
+
+    @property
+    def own_ticket_keys(self) -> list[str]:
+        keys = reveal(self.ticket_keys)
+        return [key.strip() for key in keys.split(",")] if keys else []
+
+    def as_environment(self) -> dict[str, str]:
+        """These settings, for a child process."""
+        plain = self.model_dump(mode="json", exclude_none=True)
+        plain |= {name: reveal(value) for name, value in self if isinstance(value, SecretStr)}
+        return {
+            PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
+            for name, value in plain.items()
+        }
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
+def load_settings(**given: Any) -> Settings:
+    """The environment's settings with `given` on top, or one line on what is wrong."""
+    try:
+        return Settings(**given)
+    except SettingsError as error:
+        raise UserError(f"bad setting: {error}: it must be JSON") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        if not first["loc"]:
+            raise UserError(f"bad setting: {problem}") from None
+        path, variable = ".".join(map(str, first["loc"])), PREFIX + str(first["loc"][0]).upper()
+        raise UserError(f"bad setting {path} ({variable}): {problem}") from None

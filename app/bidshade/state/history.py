@@ -1,0 +1,51 @@
+"""Hands outcomes from auction logs, and requests to forget, to the learners."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidshade.core.arrays import Records
+from bidshade.core.records import exchange_id, placement_id
+from bidshade.state.entries import Entry, History, Part, encode_entry
+from bidshade.state.shared import Shared
+from bidshade.store.base import Store
+
+
+def send_history(
+    store: Store,
+    shared: Shared,
+    exchange: str,
+    placements: Sequence[str],
+    outcomes: Records,
+    digest: bytes,
+) -> None:
+    """Durably queue `OUTCOME` records whose `placement` is an index into `placements`.
+
+    The learners remember `digest`, and ignore any later chunk that has it. Times are taken as they
+    are, up to the service's own, so outcomes dated long ago are discounted like any others.
+    """
+    exchange_key = exchange_id(exchange)
+    ids = np.array([placement_id(exchange_key, name) for name in placements], np.int64)
+    names = dict(zip(ids.tolist(), placements, strict=True))
+    outcomes = outcomes.copy()
+    outcomes["placement"] = ids[outcomes["placement"]]
+    shard_of = outcomes["placement"] % shared.shards
+    entries = {}
+    for shard in np.unique(shard_of).tolist():
+        some = outcomes[shard_of == shard]
+        part = Part(
+            exchange_key,
+            exchange,
+            names={key: names[key] for key in np.unique(some["placement"]).tolist()},
+            history=History(exchange_key.to_bytes(4) + digest, some.tobytes()),
+        )
+        entries[shard] = encode_entry(Entry(shared.now(), [part]))
+    if entries:
+        store.append(entries)
+
+
+def send_reset(store: Store, shared: Shared, exchange: str, placement: str) -> None:
+    """Durably ask for a placement's posteriors to be forgotten. Its counts stay."""
+    part = Part(exchange_id(exchange), exchange)
+    part.reset = placement_id(part.exchange, placement)
+    store.append({part.reset % shared.shards: encode_entry(Entry(shared.now(), [part]))})

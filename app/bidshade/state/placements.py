@@ -1,0 +1,41 @@
+"""Looks placements up in the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bidshade.core.records import exchange_id, placement_id, placement_key
+from bidshade.ledger.placements import SPACE, split_records
+from bidshade.state.transaction import Transaction
+from bidshade.store.base import Store
+
+_FIELDS = ["exchange", "bids", "wins", "losses", "voided", "seen", "silent_run"]
+
+
+@dataclass(frozen=True)
+class PlacementCounts:
+    name: str
+    exchange_id: int
+    bids: int = 0
+    wins: int = 0
+    losses: int = 0
+    voided: int = 0
+    seen: int = 0
+    silent_run: float = 0  # silent losses since its last win
+
+
+def read_counts(store: Store, shards: int, exchange: str, placement: str) -> PlacementCounts:
+    """All zero for a placement that has never been bid on."""
+    exchange_key = exchange_id(exchange)
+    key = placement_id(exchange_key, placement)
+    record = Transaction(store, key % shards).get_one(SPACE, placement_key(key))
+    if record is None:
+        return PlacementCounts(placement, exchange_key)
+    return PlacementCounts(placement, *split_records([record])[0][_FIELDS][0].tolist())
+
+
+def scan_counts(store: Store, shards: int) -> Iterator[PlacementCounts]:
+    for shard in range(shards):
+        for page in Transaction(store, shard).pages(SPACE, 512):
+            counts, names = split_records(list(page.values()))
+            for name, row in zip(names, counts[_FIELDS].tolist(), strict=True):
+                yield PlacementCounts(name.decode(), *row)

@@ -1,0 +1,79 @@
+"""What each shard tells the other shards and the serving processes about itself."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field, msgpack
+
+from bidshade.state.transaction import Transaction
+from bidshade.store.base import Store
+
+SPACE, KEY = "shard", b"summary"
+
+
+class ExchangeSummary(Struct):
+    name: str = ""
+    placements: int = 0
+    heard_until: int = 0
+    trusted_from: int = 0
+    paused: bool = False
+    totals: dict[str, float] = field(default_factory=dict)  # lifetime counts and sums of money
+    cases: dict[str, int] = field(default_factory=dict)  # the ledger's odd cases
+    taught: int = 0  # outcomes
+    pools: dict[str, bytes] = field(default_factory=dict)  # this shard's part, for each learner
+    priors: dict[str, bytes] = field(default_factory=dict)  # tables, from all shards' pools
+    prior_rank: int = 0  # outcomes taught in all shards by then: the highest is the freshest
+
+
+class Summary(Struct):
+    time: float = 0.0  # up to which the log has been applied
+    period: int = 0  # the last that was rolled into
+    rolled_at: float = 0.0
+    rolls: int = 0
+    trusted_from: int = 0
+    exchanges: dict[int, ExchangeSummary] = field(default_factory=dict)
+    expiries: dict[str, float] = field(default_factory=dict)  # when to drop which space
+    faults: dict[str, int] = field(default_factory=dict)
+
+
+_decode = msgpack.Decoder(Summary).decode
+
+
+def read_summary(transaction: Transaction) -> Summary:
+    stored = transaction.get_one(SPACE, KEY)
+    return _decode(stored) if stored else Summary()
+
+
+def write_summary(transaction: Transaction, summary: Summary) -> None:
+    transaction.put(SPACE, [(KEY, msgpack.encode(summary))])
+
+
+class Summaries:
+    """Every shard's summary, read again when its revision moves."""
+
+    def __init__(self, store: Store, shards: int) -> None:
+        self._store = store
+        self.revisions = [b""] * shards
+        self.all = [Summary() for _ in range(shards)]
+
+    def refresh(self, revisions: Sequence[bytes]) -> bool:
+        moved = [shard for shard, old in enumerate(self.revisions) if revisions[shard] != old]
+        for shard in moved:
+            self.all[shard] = read_summary(Transaction(self._store, shard))
+            self.revisions[shard] = revisions[shard]
+        return bool(moved)
+
+    def of_exchange(self, exchange: int) -> list[ExchangeSummary]:
+        return [shard.exchanges[exchange] for shard in self.all if exchange in shard.exchanges]
+
+    def exchange_ids(self) -> set[int]:
+        return {exchange for shard in self.all for exchange in shard.exchanges}
+
+    def exchange_name(self, exchange: int) -> str:
+        return max((part.name for part in self.of_exchange(exchange)), default="")
+
+    def prior(self, exchange: int, learner: str) -> bytes | None:
+        parts = self.of_exchange(exchange)
+        return max(parts, key=lambda part: part.prior_rank).priors.get(learner) if parts else None
+
+    def placements(self) -> int:
+        return sum(part.placements for shard in self.all for part in shard.exchanges.values())

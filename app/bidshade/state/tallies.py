@@ -1,0 +1,100 @@
+"""Sums of bids, wins and money: by cell for each experiment, and by group for each hour."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from bidshade.core.arrays import Floats, Ints, Records
+from bidshade.core.experiments import Experiment
+from bidshade.core.records import BUCKETS, CELLS, GROUPS, OUTSIDE_GROUP, SHADOW_GROUP
+from bidshade.state.transaction import Transaction
+from bidshade.store.base import Store
+
+MEASURES = (
+    "bids",
+    "wins",
+    "losses",
+    "voided",
+    "value",  # of all bids
+    "offered",  # the sum of all bids
+    "advised",  # the sum of what would have been bid in shadow mode
+    "value_won",
+    "spend",
+    "actions",
+    "revenue",
+)
+NO_EXPERIMENT = 0  # the number under which all other traffic is tallied
+RESULTS_SPACE = "results"
+HOURS_KEPT_DAYS = 90
+
+
+def _hours_space(hour: int) -> str:
+    return f"hours:{hour // 24}"
+
+
+def _hour_key(experiment: int, hour: int) -> bytes:
+    return experiment.to_bytes(4) + hour.to_bytes(4)
+
+
+def add_tallies(
+    transaction: Transaction,
+    expiries: dict[str, float],
+    experiments: Sequence[Experiment],
+    tickets: Records,
+    changes: Mapping[str, Floats],
+) -> None:
+    """Add each ticket's `changes`, which are named by measure, to the hour of its bid."""
+    cells, times = (tickets["subject"] % CELLS).astype(np.int64), tickets["time"].astype(np.int64)
+    numbers = np.array([NO_EXPERIMENT, *(experiment.number for experiment in experiments)])
+    number = numbers[np.searchsorted([test.start for test in experiments], times, "right")]
+    groups = cells // BUCKETS
+    number[(groups == OUTSIDE_GROUP) | (groups == SHADOW_GROUP)] = NO_EXPERIMENT
+    pairs, pair = np.unique(number << 32 | times // 3600, return_inverse=True)
+    by_cell = _sums(pair * CELLS + cells, len(pairs) * CELLS, changes)
+    for key, sums in zip(pairs.tolist(), np.split(by_cell, len(pairs)), strict=True):
+        experiment, hour = divmod(key, 2**32)
+        by_group = sums.reshape(GROUPS, BUCKETS, -1).sum(axis=1)
+        _add(transaction, _hours_space(hour), _hour_key(experiment, hour), by_group)
+        expiries[_hours_space(hour)] = (hour // 24 + 1 + HOURS_KEPT_DAYS) * 86_400
+        if experiment != NO_EXPERIMENT:
+            _add(transaction, RESULTS_SPACE, experiment.to_bytes(4), sums)
+
+
+def read_results(store: Store, shards: int, experiment: int) -> Floats:
+    """An experiment's sums, as [group, bucket, measure]."""
+    total = np.zeros(CELLS * len(MEASURES))
+    for shard in range(shards):
+        if stored := Transaction(store, shard).get_one(RESULTS_SPACE, experiment.to_bytes(4)):
+            total += np.frombuffer(stored)
+    return total.reshape(GROUPS, BUCKETS, -1)
+
+
+def read_hours(
+    store: Store, shards: int, experiment: int, hours: Iterable[int]
+) -> dict[int, Floats]:
+    """[group, measure] sums for those of these hours (Unix time // 3600) that had bids."""
+    by_space: dict[str, list[int]] = {}
+    for hour in hours:
+        by_space.setdefault(_hours_space(hour), []).append(hour)
+    totals: dict[int, Floats] = {}
+    for shard in range(shards):
+        for space, some in by_space.items():
+            keys = [_hour_key(experiment, hour) for hour in some]
+            for hour, stored in zip(some, Transaction(store, shard).get(space, keys), strict=True):
+                if stored:
+                    totals[hour] = np.frombuffer(stored).reshape(GROUPS, -1) + totals.get(hour, 0)
+    return dict(sorted(totals.items()))
+
+
+def _sums(rows: Ints, length: int, changes: Mapping[str, Floats]) -> Floats:
+    sums = np.zeros((length, len(MEASURES)))
+    for column, name in enumerate(MEASURES):
+        if name in changes:
+            sums[:, column] = np.bincount(rows, changes[name], length)
+    return sums
+
+
+def _add(transaction: Transaction, space: str, key: bytes, sums: Floats) -> None:
+    stored = transaction.get_one(space, key)
+    total = sums.ravel() + (np.frombuffer(stored) if stored else 0)
+    transaction.put(space, [(key, total.tobytes())])

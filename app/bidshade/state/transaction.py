@@ -1,0 +1,91 @@
+"""Reads and writes on one shard, committed together or not at all."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from bidshade.state.envelope import unwrap, wrap
+from bidshade.store.base import Changes, Store
+
+log = logging.getLogger(__name__)
+
+
+def commit_number(revision: bytes) -> int:
+    return int.from_bytes(revision[:8])
+
+
+class Transaction:
+    """Reads see its own writes. A damaged record is reported and reads as missing."""
+
+    def __init__(self, store: Store, shard: int, revision: bytes = b"") -> None:
+        self.store, self.shard, self.revision = store, shard, revision
+        # The random half tells apart two histories of equal length, as after a failover.
+        self.next_revision = (commit_number(revision) + 1).to_bytes(8) + os.urandom(8)
+        self.damaged = 0
+        self._changes = Changes()
+
+    @classmethod
+    def begin(cls, store: Store, shard: int) -> "Transaction":
+        return cls(store, shard, store.revisions([shard])[0])
+
+    @property
+    def has_writes(self) -> bool:
+        return bool(self._changes.drops) or any(self._changes.writes.values())
+
+    def get(self, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
+        written = self._changes.writes.get(space)
+        if not written:
+            return self._fetch(space, keys)
+        missing = [key for key in keys if key not in written]
+        fetched = iter(self._fetch(space, missing))
+        return [written[key] if key in written else next(fetched) for key in keys]
+
+    def get_one(self, space: str, key: bytes) -> bytes | None:
+        return self.get(space, [key])[0]
+
+    def page(
+        self, space: str, cursor: bytes | None, count: int
+    ) -> tuple[dict[bytes, bytes], bytes | None]:
+        """Some records that the space already had, and the cursor to go on from or None."""
+        found, cursor = self.store.scan(self.shard, space, cursor, count)
+        opened = {key: unwrap(raw) or self._report(space, key) for key, raw in found.items()}
+        written = self._changes.writes.get(space, {})
+        opened |= {key: written[key] for key in written.keys() & opened.keys()}
+        return {key: contents for key, contents in opened.items() if contents}, cursor
+
+    def pages(self, space: str, count: int = 2000) -> Iterator[dict[bytes, bytes]]:
+        found, cursor = self.page(space, None, count)
+        yield found
+        while cursor is not None:
+            found, cursor = self.page(space, cursor, count)
+            yield found
+
+    def put(self, space: str, items: Iterable[tuple[bytes, bytes | None]]) -> None:
+        self._changes.space(space).update(items)
+
+    def drop(self, space: str) -> None:
+        self._changes.writes.pop(space, None)
+        self._changes.drops.append(space)
+
+    def commit(self, consumed: str | None = None) -> bool:
+        """False if someone else has committed since this began."""
+        writes = {
+            space: {key: None if value is None else wrap(value) for key, value in items.items()}
+            for space, items in self._changes.writes.items()
+            if items
+        }
+        changes = Changes(writes, self._changes.drops, consumed)
+        return self.store.commit(self.shard, self.revision, self.next_revision, changes)
+
+    def _fetch(self, space: str, keys: Sequence[bytes]) -> list[bytes | None]:
+        records = self.store.get(self.shard, space, keys) if keys else []
+        return [
+            None if raw is None else unwrap(raw) or self._report(space, key)
+            for key, raw in zip(keys, records, strict=True)
+        ]
+
+    def _report(self, space: str, key: bytes) -> bytes | None:
+        self.damaged += 1
+        if self.damaged <= 3:
+            log.error("record %s of %s in shard %d is damaged", key.hex(), space, self.shard)
+        return None

@@ -1,0 +1,1 @@
+"""HTTP: the hot routes, the admin routes and the metrics."""

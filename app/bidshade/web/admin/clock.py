@@ -1,0 +1,26 @@
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+
+from bidshade.state.clock import advance_clock
+from bidshade.web.admin.access import ThisReplica
+
+router = APIRouter()
+LAST_TIME = 2**32 - 2  # that a ticket can hold
+
+
+class Advance(BaseModel, extra="forbid", strict=True):
+    advance: float = Field(ge=0, le=1e9, description="Seconds.")
+
+
+class Time(BaseModel):
+    now: float
+
+
+@router.post("/clock")
+def advance(body: Advance, replica: ThisReplica) -> Time:
+    """Move the manual clock. Returns when all the work that is due by the new time is done."""
+    if replica.settings.clock != "manual":
+        raise HTTPException(409, "the clock can be advanced only under --clock manual")
+    if replica.clock() + body.advance > LAST_TIME:
+        raise HTTPException(422, "advance: the clock ends in the year 2106")
+    return Time(now=advance_clock(replica.store, body.advance))

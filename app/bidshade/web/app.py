@@ -1,0 +1,84 @@
+"""Puts the application together."""
+
+import asyncio
+import gc
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.types import ASGIApp
+
+from bidshade.logs import configure_logging
+from bidshade.serving.intake import Intake
+from bidshade.serving.replica import Replica
+from bidshade.settings import Settings, load_settings
+from bidshade.state.shared import store_of
+from bidshade.web import admin
+from bidshade.web.errors import Error, handle_errors
+from bidshade.web.hot import HotRoutes
+from bidshade.web.meter import Meter
+from bidshade.web.metrics import Metrics
+from bidshade.web.openapi import add_hot_routes
+
+WORKERS_FOLDER = "_BIDSHADE_WORKERS_FOLDER"
+
+
+def create_app(settings: Settings, workers_folder: Path | None = None) -> ASGIApp:
+    replica = Replica(store_of(settings), settings)
+    intake, meter = Intake(replica), Meter()
+    metrics = Metrics(replica, intake, meter, workers_folder)
+
+    async def take_snapshots() -> None:
+        while True:
+            await asyncio.sleep(0.25)
+            metrics.snapshot()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        replica.start()  # no request is taken until the tables are in
+        gc.collect()
+        gc.freeze()  # or each full collection would walk every module and every book of tables
+        snapshots = asyncio.create_task(take_snapshots())
+        yield
+        snapshots.cancel()
+        replica.stop()
+        replica.store.close()
+
+    app = FastAPI(
+        title="bidshade",
+        summary="Bid shading for first-price ad auctions.",
+        version=version("bidshade"),
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.replica = replica
+    handle_errors(app)
+    app.include_router(admin.router, responses={"4XX": {"model": Error}, 503: {"model": Error}})
+
+    @app.get("/healthz", tags=["operations"])
+    async def alive() -> dict[str, str]:
+        return {"status": "alive"}
+
+    @app.get("/readyz", tags=["operations"])
+    async def ready() -> dict[str, str]:
+        """Able to answer /shade, which it is with or without the store."""
+        failing = replica.trouble.ongoing or replica.outbox.trouble.ongoing
+        return {"status": "ready", "store": "unavailable" if failing else "ok"}
+
+    @app.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
+    def prometheus() -> Response:
+        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    add_hot_routes(app.openapi())
+    return HotRoutes(app, replica, intake, meter)
+
+
+def create_worker_app() -> ASGIApp:
+    """For uvicorn's workers, which get their settings through the environment."""
+    configure_logging()
+    return create_app(load_settings(), Path(os.environ[WORKERS_FOLDER]))

@@ -1,0 +1,147 @@
+"""/shade, /feedback and /actions as plain ASGI, in front of the FastAPI application."""
+
+import asyncio
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import msgspec
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bidshade.core.schemas import (
+    MOST_BYTES,
+    Action,
+    Answer,
+    BadInput,
+    Impression,
+    Notice,
+    Problem,
+    Receipt,
+    Refusal,
+    Rejection,
+)
+from bidshade.serving.intake import Intake
+from bidshade.serving.parsing import Parser
+from bidshade.serving.replica import Replica
+from bidshade.settings import reveal
+from bidshade.store.base import StoreError
+from bidshade.web.auth import bears
+from bidshade.web.meter import Meter
+
+METHODS = {"/shade": ("POST",), "/feedback": ("GET", "POST"), "/actions": ("POST",)}
+PUBLIC_PATHS = ("/feedback", "/healthz")
+BIDS_A_TURN = 256  # then other requests get the event loop
+_JSON = (b"content-type", b"application/json")
+_NO_CACHE = (b"cache-control", b"no-store")
+_EXTRA_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_encode = msgspec.json.Encoder().encode
+
+
+class HotRoutes:
+    def __init__(self, rest: ASGIApp, replica: Replica, intake: Intake, meter: Meter) -> None:
+        self._rest, self._intake, self._reader = rest, intake, replica.reader
+        self._shade, self._clock = replica.shader.shade, replica.clock
+        self._key = (reveal(replica.settings.api_key) or "").encode()
+        self._public_port = replica.settings.feedback_port
+        self._impressions, self._notices = Parser(Impression), Parser(Notice)
+        self._actions = Parser(Action)
+        self._meter = meter
+        self._time = {route: samples.append for route, samples in meter.latencies.items()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        public = self._public_port and path and scope["server"][1] == self._public_port
+        if path not in METHODS and (not public or path in PUBLIC_PATHS):
+            return await self._rest(scope, receive, send)
+        began, status, headers = perf_counter(), 200, [_JSON]
+        reply: object
+        try:
+            if public and path != "/feedback":
+                raise BadInput("this port serves only /feedback", 404)
+            if scope["method"] not in METHODS[path]:
+                headers.append((b"allow", ", ".join(METHODS[path]).encode()))
+                raise BadInput(f"{path} takes {' or '.join(METHODS[path])}", 405)
+            from_bidder = bears(scope["headers"], self._key) if self._key else not public
+            if path == "/feedback":
+                headers.append(_NO_CACHE)
+                reply = await self._feedback(scope, receive, from_bidder)
+            elif not from_bidder:
+                raise BadInput(f"{path} needs `Authorization: Bearer` with the API key", 401)
+            elif path == "/shade":
+                message = await receive()
+                body = message.get("body", b"")
+                if message.get("more_body"):
+                    body = await _whole_body(scope, receive, message)
+                asked = self._impressions.body(body)
+                if isinstance(asked, list):
+                    path, reply = "/shade batch", await self._shade_all(asked)
+                else:
+                    reply = self._shade(asked, int(self._clock()))
+            else:
+                actions = self._actions.body(await _whole_body(scope, receive, await receive()))
+                reply = await self._take(self._reader.action, actions, from_bidder)
+        except (BadInput, StoreError) as error:
+            status = error.status if isinstance(error, BadInput) else 503
+            headers += _EXTRA_HEADERS.get(status, ())
+            reply = Problem(str(error))
+            self._meter.refused[str(status)] += 1
+        body = _encode(reply)
+        headers.append((b"content-length", b"%d" % len(body)))
+        if status == 200:
+            self._time[path](perf_counter() - began)
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
+
+    async def _shade_all(self, asked: Sequence[Impression | BadInput]) -> list[Answer | Refusal]:
+        shade, now = self._shade, int(self._clock())
+        answers: list[Answer | Refusal] = []
+        for start in range(0, len(asked), BIDS_A_TURN):
+            if start:
+                await asyncio.sleep(0)
+            for ask in asked[start : start + BIDS_A_TURN]:
+                try:
+                    answers.append(
+                        shade(ask, now) if type(ask) is Impression else Refusal(str(ask))
+                    )
+                except BadInput as error:
+                    answers.append(Refusal(str(error)))
+        return answers
+
+    async def _feedback(self, scope: Scope, receive: Receive, from_bidder: bool) -> Receipt:
+        """A ticket in the query makes it the notice, whatever body an exchange posts with it."""
+        notices: Notice | list[Notice | BadInput] | None = None
+        try:
+            if scope["query_string"]:
+                notices = self._notices.query(scope["query_string"])
+            if notices is None:
+                body = await _whole_body(scope, receive, await receive())
+                if not body:
+                    raise BadInput("Expected `ticket`, in the query or in a JSON body")
+                notices = self._notices.body(body)
+        except BadInput:
+            self._intake.received["invalid"] += 1
+            raise
+        return await self._take(self._reader.notice, notices, from_bidder)
+
+    async def _take(self, check: Any, given: object, from_bidder: bool) -> Receipt:
+        items = given if isinstance(given, list) else [given]
+        rejected = await self._intake.take(check, items, from_bidder)
+        if rejected and items is not given:
+            raise rejected[0]
+        errors = [Rejection(index, str(error)) for index, error in rejected.items()]
+        return Receipt(len(items) - len(errors), errors)
+
+
+async def _whole_body(scope: Scope, receive: Receive, message: Message) -> bytes:
+    body: bytes = message.get("body", b"")
+    if not message.get("more_body"):
+        return body
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
+    parts, size = [body], len(body)
+    while max(size, declared) <= MOST_BYTES:
+        if not message.get("more_body"):
+            return b"".join(parts)
+        message = await receive()
+        parts.append(message.get("body", b""))
+        size += len(parts[-1])
+    raise BadInput(f"a body may hold at most {MOST_BYTES // 2**20} MiB", 413)
