@@ -1,0 +1,94 @@
+"""The three blocks of coefficients that a busy placement earns, and how much each is trusted."""
+
+from bidshade.learners.adaptive import knots
+from bidshade.learners.adaptive.model import index, linear_index, slope
+from bidshade.learners.adaptive.posterior import (
+    BEND,
+    BUSY,
+    LEVEL,
+    SHAPE,
+    STEP,
+    THIN,
+    Posterior,
+    absorb_one,
+    project,
+)
+from bidshade.learners.compiled import compiled
+
+STARTS = (BEND, SHAPE, STEP, BUSY)
+FIRST_ROUGHNESS = (0.05**2, 0.05**2, 0.02)
+LEAST_ROUGHNESS = (0.01**2, 0.015**2, 0.002)
+MOST_ROUGHNESS = (0.3**2, 0.3**2, 0.3)
+FIRST_WEIGHT = 0.5  # of FIRST_ROUGHNESS, in well-measured coefficients
+FREEDOM = (4.0, 4.0, 2.0)  # of each block's Student-t prior
+
+
+@compiled
+def _width(post: Posterior, at: int) -> float:
+    """What a coefficient's prior variance is proportional to."""
+    if at < SHAPE:
+        return slope(post) ** 2
+    if at < STEP:
+        return 1.0
+    step = at - STEP
+    return float((post.knots[step + 1] - post.knots[step]) * slope(post) + post.sharp[step])
+
+
+@compiled
+def grow(post: Posterior) -> None:
+    """Add the blocks, at their priors."""
+    median = -linear_index(post, 0.0, post.centre, post.lift) / slope(post)
+    reach = min(3 / slope(post), 4.0) + post.spread
+    middle = min(median, post.centre + post.spread)
+    knots.lay(post, middle - reach, middle + reach)
+    post.size, post.untended = BUSY, 0.0
+    for at in range(THIN):
+        post.variance[at] = 0.0
+    for block in range(3):
+        post.roughness[block] = FIRST_ROUGHNESS[block]
+        for at in range(STARTS[block], STARTS[block + 1]):
+            for other in range(BUSY):
+                post.covariance[at, other] = post.covariance[other, at] = 0.0
+            post.mean[at] = 0.0
+            post.covariance[at, at] = post.variance[at] = post.roughness[block] * _width(post, at)
+    # The level keeps its meaning: the blocks add no doubt at the usual bid.
+    index(post, post.usual_bid, post.centre, post.lift)
+    for at in range(THIN):
+        post.gradient[at] = 0.0
+    post.covariance[LEVEL, LEVEL] += project(post)
+    for at in range(THIN, BUSY):
+        post.covariance[LEVEL, at] = post.covariance[at, LEVEL] = -post.gain[at]
+
+
+@compiled
+def shrink(post: Posterior) -> None:
+    """Drop the blocks, leaving the other coefficients to explain what they can."""
+    for at in range(THIN, BUSY):
+        absorb_one(post, at, 0.0, 1e6 / post.variance[at])
+    post.size = THIN
+
+
+@compiled
+def absorb_block_priors(post: Posterior, share: float) -> None:
+    for at in range(THIN, post.size):
+        absorb_one(post, at, 0.0, share / post.variance[at])
+
+
+@compiled
+def weigh_blocks(post: Posterior) -> None:
+    """Empirical Bayes: refit each block's roughness, then each coefficient's own variance."""
+    for block in range(3):
+        squares, measured = FIRST_WEIGHT * FIRST_ROUGHNESS[block], FIRST_WEIGHT
+        for at in range(STARTS[block], STARTS[block + 1]):
+            squares += post.roughness[block] * post.mean[at] ** 2 / post.variance[at]
+            measured += max(1 - post.covariance[at, at] / post.variance[at], 0.0)
+        roughness = (post.roughness[block] * squares / measured) ** 0.5
+        roughness = min(max(roughness, LEAST_ROUGHNESS[block]), MOST_ROUGHNESS[block])
+        post.roughness[block] = roughness
+        freedom = FREEDOM[block]
+        for at in range(STARTS[block], STARTS[block + 1]):
+            square = post.mean[at] ** 2 + post.covariance[at, at]
+            variance = (freedom * roughness * _width(post, at) + square) / (freedom + 1)
+            variance = min(variance, 3 * post.variance[at])
+            absorb_one(post, at, 0.0, 1 / variance - 1 / post.variance[at])
+            post.variance[at] = variance

@@ -1,0 +1,52 @@
+"""The price level moves: slowly as a random walk, and at once in a shock."""
+
+import math
+
+from bidshade.learners.adaptive.model import slope
+from bidshade.learners.adaptive.posterior import DRIFT, WINDOWS, Posterior
+from bidshade.learners.compiled import compiled
+
+USUAL_VOLATILITY = 0.04**2  # of the log price, in an hour
+MOST_VOLATILITY = 0.3**2
+SHOCK_VOLATILITY = 2.0  # what a shock multiplies it by
+MOST_WANDER = 0.5**2  # however long a placement is idle
+MEMORIES = (1 - 1 / 12, 1 - 1 / 50, 1 - 1 / 200, 1 - 1 / 800)
+SHOCK = 4.0  # standard deviations of surprise
+
+
+@compiled
+def wander(post: Posterior, time: float) -> None:
+    """Let the level drift until `time`."""
+    if time > post.time:
+        variance = min(post.volatility * (time - post.time) / 3600, MOST_WANDER)
+        post.covariance[DRIFT, DRIFT] += variance * slope(post) ** 2
+        post.time = time
+
+
+@compiled
+def watch(post: Posterior, error: float, variance: float, response: float) -> None:
+    """Reopen the level if recent outcomes are too surprising.
+
+    `error` is an outcome less its prediction, and `response` the prediction's slope in the level.
+    """
+    shift = 0.0
+    for window in range(WINDOWS):
+        memory = MEMORIES[window]
+        errors = post.surprise[window, 0] = memory * post.surprise[window, 0] + error
+        spread = post.surprise[window, 1] = memory**2 * post.surprise[window, 1] + variance
+        responses = post.surprise[window, 2] = memory * post.surprise[window, 2] + response
+        # The last term allows for the skew of a sum that holds few wins, or few losses.
+        if abs(errors) > SHOCK * math.sqrt(spread) + 1:
+            shift = max(shift, min(abs(errors) / (responses + 1e-9), 3.0))
+    if shift:
+        post.covariance[DRIFT, DRIFT] += (2 * shift) ** 2
+        post.volatility = min(post.volatility * SHOCK_VOLATILITY, MOST_VOLATILITY)
+        for window in range(WINDOWS):
+            for term in range(3):
+                post.surprise[window, term] = 0.0
+
+
+@compiled
+def calm(post: Posterior, discount: float) -> None:
+    """Let the volatility that shocks added fade."""
+    post.volatility = USUAL_VOLATILITY * (post.volatility / USUAL_VOLATILITY) ** (discount**8)

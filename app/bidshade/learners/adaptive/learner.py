@@ -1,0 +1,157 @@
+"""The `Learner` interface over the compiled model."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from bidshade.core.arrays import Bools, Floats, Ints, Records
+from bidshade.core.learner import Update
+from bidshade.core.options import LearnerOptions
+from bidshade.core.table import Table
+from bidshade.errors import NewerFormat
+from bidshade.learners.adaptive import priors, tables
+from bidshade.learners.adaptive.fit import fit
+from bidshade.learners.adaptive.posterior import BUSY, FORMAT, HEAD, POSTERIOR, THIN, stored_cells
+from bidshade.learners.compiled import pack_tables
+
+HOURLY_KAPPA = 0.98
+HOURLY_POOL_DISCOUNT = 0.9
+BUSY_COUNT = 200  # outcomes that earn the rich model,
+BUSY_SHARE = 1 / 4000  # if they are also this share of the exchange's traffic
+PRIOR_COUNT = 50  # outcomes before the pool answers for unseen placements
+SHUFFLED_SECONDS = 300
+CHUNK = 512  # placements at a time, which keeps the arrays in the processor's cache
+
+
+class Adaptive:
+    name = "adaptive"
+    pool_size = priors.POOL_SIZE
+
+    def __init__(self, options: LearnerOptions) -> None:
+        self.period = options.period
+        self.kappa = options.kappa or HOURLY_KAPPA ** (self.period / 3600)
+        self.pool_discount: float = HOURLY_POOL_DISCOUNT ** (self.period / 3600)
+
+    def update(
+        self, states: Sequence[bytes | None], outcomes: Records, pool: Floats, now: float
+    ) -> Update:
+        old, offsets, heads = _decode(states)
+        outcomes = np.require(outcomes, requirements=["C", "W"])
+        bounds = np.searchsorted(outcomes["placement"], np.arange(len(states) + 1))
+        spans = np.stack([offsets[:-1], offsets[1:], bounds[:-1], bounds[1:]], axis=1)
+        order = _shuffle(outcomes, bounds)
+        known = (spans[:, 0] < spans[:, 1]) | (spans[:, 2] < spans[:, 3])
+        busy = _earns_rich_model(heads, np.diff(bounds), pool[-1])
+        traits = priors.population(pool)
+        clock = np.array([now, self.period, self.kappa, self.pool_discount])
+        work = np.zeros(1, POSTERIOR)
+        update = Update([b""] * len(states), [None] * len(states), np.zeros(self.pool_size))
+        for size, chosen in ((THIN, known & ~busy), (BUSY, busy)):
+            rows = np.flatnonzero(chosen)
+            for start in range(0, len(rows), CHUNK):
+                chunk = rows[start : start + CHUNK]
+                new = np.empty((len(chunk), stored_cells(size)))
+                fit(
+                    work,
+                    work.view(np.float64),
+                    old,
+                    spans[chunk],
+                    outcomes,
+                    order,
+                    traits,
+                    clock,
+                    size,
+                    new,
+                    update.lesson,
+                )
+                _require_finite(new, update.lesson)
+                for row, state, table in zip(
+                    chunk.tolist(), new, _tables(work, new, size), strict=True
+                ):
+                    update.states[row], update.tables[row] = state.tobytes(), table
+        return update
+
+    def prior(self, pool: Floats) -> Table | None:
+        if pool[-1] < PRIOR_COUNT:
+            return None
+        return _prior_table(priors.population(pool))
+
+
+def _prior_table(traits: Floats) -> Table:
+    """The population's predictive distribution of the price, given one impression's value."""
+    mean, trend, reference, deviation = traits.T
+    slope, tie = np.exp(mean[priors.LOG_SLOPE]), 1 + trend[priors.PRICE]
+    spread = np.sqrt(slope**-2 + deviation[priors.PRICE] ** 2)
+    probits = np.append(-9, np.linspace(-3, 3.5, 63))[None, None]
+    prices = np.exp(reference[priors.PRICE] + mean[priors.PRICE] + spread * probits)
+    rates = ndtr(probits) * min(np.exp(mean[priors.LOG_CEILING]), 1)
+    doubt = np.sqrt(rates * (1 - rates)) * deviation[priors.PRICE] / spread
+    anchor = np.exp(reference[priors.PRICE])
+    return pack_tables(prices, rates[:, :, None], doubt, anchors=anchor, tilts=tie, jitter=1.0)[0]
+
+
+def _decode(states: Sequence[bytes | None]) -> tuple[Floats, Ints, Records]:
+    """All states' cells end to end, where each begins, and their heads (zero for a new one)."""
+    present = [state or b"" for state in states]
+    lengths = np.fromiter(map(len, present), np.int64, len(present))
+    sizes = np.select([lengths == 8 * stored_cells(size) for size in (THIN, BUSY)], [THIN, BUSY])
+    offsets = np.append(0, lengths.cumsum()) // 8
+    heads = np.zeros(len(present), HEAD)
+    if not lengths[sizes == 0].any():
+        cells = np.frombuffer(bytearray().join(present))
+        head_cells = heads.view(np.float64).reshape(len(heads), len(HEAD))
+        head_cells[sizes > 0] = cells[offsets[:-1][sizes > 0, None] + np.arange(len(HEAD))]
+        sound = (heads["size"] == sizes) & (heads["format"] == FORMAT * (sizes > 0))
+        if sound.all() and np.isfinite(cells).all():
+            return cells, offsets, heads
+    if any(FORMAT < int.from_bytes(state[:8], "little") < 256 for state in present):
+        raise NewerFormat("a placement's state was written by a later release of bidshade")
+    raise ValueError("a placement's state is corrupt")
+
+
+def _shuffle(outcomes: Records, bounds: Ints) -> Ints:
+    """An order in which wins and losses are mixed, however they arrived, and pairs stay pairs."""
+    times, placements = outcomes["time"], outcomes["placement"]
+    blocks = (times - times[bounds[placements]]) // SHUFFLED_SECONDS
+    luck = np.random.default_rng(len(outcomes)).random(len(outcomes))
+    after_reversal = np.flatnonzero(outcomes["weight"][:-1] < 0)
+    luck[after_reversal + 1] = luck[after_reversal]
+    return np.lexsort((blocks + luck, placements))
+
+
+def _earns_rich_model(heads: Records, arriving: Ints, all_traffic: float) -> Bools:
+    need = np.where(heads["size"] == BUSY, 0.5, 1.0)
+    busy: Bools = heads["count"] >= need * BUSY_COUNT
+    return busy & (heads["traffic"] >= need * BUSY_SHARE * all_traffic)
+
+
+def _tables(work: Records, states: Floats, size: int) -> list[Table]:
+    count = len(states)
+    bands, rows, points = tables.THIN_SHAPE if size == THIN else tables.BUSY_SHAPE
+    noise = np.zeros((1, 1, 1))
+    if size == BUSY:
+        generators = (np.random.default_rng(zlib.crc32(state)) for state in states)
+        noise = np.stack([rng.standard_normal((bands, BUSY)) for rng in generators])
+    prices, deviations = np.empty((2, count, bands, points))
+    rates, layout = np.empty((count, bands, rows, points)), np.empty((count, bands, 3))
+    jitter = np.empty(count)
+    tables.tabulate(
+        work, work.view(np.float64), states, noise, prices, rates, deviations, layout, jitter
+    )
+    _require_finite(prices, rates, deviations, layout, jitter)
+    return pack_tables(
+        prices,
+        rates,
+        deviations,
+        edges=layout[:, 1:, 0],
+        anchors=layout[..., 1],
+        tilts=layout[..., 2],
+        jitter=jitter,
+    )
+
+
+def _require_finite(*arrays: Floats) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError("a placement's fit failed")
