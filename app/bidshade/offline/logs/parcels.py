@@ -71,7 +71,7 @@ def _cuts(auctions: Records, name_hashes: Ids, timed: bool) -> Ints:
 
 
 def _row_hashes(auctions: Records, name_hashes: Ids, timed: bool) -> Ids:
-    hashes = name_hashes[auctions["placement"]]
+    hashes: Ids = name_hashes[auctions["placement"]]
     for name in ("value", "floor", "bid", "won", "low", "high", *["time"] * timed):
         column = auctions[name].astype(np.float64)
         hashes = _mix(hashes ^ np.where(np.isnan(column), -1.0, column).view(np.uint64))
@@ -80,7 +80,6 @@ def _row_hashes(auctions: Records, name_hashes: Ids, timed: bool) -> Ids:
 
 def _mix(bits: Ids) -> Ids:
     """SplitMix64's finaliser. No library's row hash promises to be the same in its next release."""
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return bits
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
