@@ -14,23 +14,22 @@ PLAYS = 5  # |T(k, t)|, the rounds in which the arm was k*
 REWARD = 6  # m(k, 0) plus w of each round that the arm won
 REWARDED = 7  # the number of terms in REWARD
 ROWS = 8
+MOST_ARMS = 255  # that a table can hold
 
 
 @compiled
-def cut_arms(prices: Floats, count: int) -> Floats:
-    """The midpoints of `count` equal-frequency intervals of sorted prices. Ties give fewer."""
-    ranks = np.linspace(0, len(prices) - 1, count + 1)
+def cut_arms(values: Floats, count: int) -> Floats:
+    """The midpoints of `count` intervals from 0 that share the sorted, positive values equally.
+
+    Each interval ends on its last value, so tied values give fewer arms.
+    """
     midpoints = np.empty(count)
-    found, low = 0, prices[0]
-    for rank in ranks[1:]:
-        below = min(int(rank), len(prices) - 1)
-        above = min(below + 1, len(prices) - 1)
-        high = prices[below] + (rank - below) * (prices[above] - prices[below])
+    found, low = 0, 0.0
+    for k in range(1, count + 1):
+        high = values[(k * len(values) - 1) // count]
         if high > low:
             midpoints[found] = (low + high) / 2
             found, low = found + 1, high
-    if not found:
-        midpoints[0], found = low, 1
     return midpoints[:found]
 
 

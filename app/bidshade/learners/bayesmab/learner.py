@@ -1,6 +1,6 @@
 """The `Learner` that the service runs: states in, states and tables out."""
 
-import struct
+import zlib
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -16,10 +16,8 @@ from bidshade.learners.bayesmab.algorithm1 import WEIGHTS
 from bidshade.learners.compiled import pack_tables
 
 FORMAT = 1
-SIGNATURE = bytes([FORMAT]) + b"bayesMB"  # fills a state's first cell
-KAPPA = 0.5
-JITTER = 0.0
-_read_header = struct.Struct(f"<{live.HEADER}d").unpack_from
+SIGNATURE = bytes([FORMAT]) + b"mab"  # then come a checksum and the cells of `state.py`
+KAPPA = 0.7
 
 
 class BayesMAB:
@@ -38,11 +36,10 @@ class BayesMAB:
     def update(
         self, states: Sequence[bytes | None], outcomes: Records, pool: Floats, now: float
     ) -> Update:
-        starts = np.cumsum([0, *map(_checked_size, states)])
-        cells = np.frombuffer(b"".join(filter(None, states)))
+        bodies = [b"" if state is None else _opened(state) for state in states]
         cells, starts, curves, sizes = live.advance(
-            cells,
-            starts,
+            np.frombuffer(bytearray().join(bodies)),
+            np.cumsum([0, *map(len, bodies)]) // 8,
             np.require(outcomes, requirements=["C", "A", "W"]),
             float(now),
             self.period,
@@ -50,29 +47,26 @@ class BayesMAB:
             self.arms,
             self.weight,
         )
-        cells[starts[:-1] + live.VERSION] = np.frombuffer(SIGNATURE)
-        packed = cells[: starts[-1]].tobytes()
-        new_states = [packed[first:last] for first, last in pairwise((8 * starts).tolist())]
+        packed = cells.data.cast("B")
+        new_states = [_sealed(packed[start:end]) for start, end in pairwise((8 * starts).tolist())]
         return Update(new_states, _tables(curves, sizes), np.zeros(0))
 
     def prior(self, pool: Floats) -> Table | None:
         return None
 
 
-def _checked_size(state: bytes | None) -> int:
-    """A state's number of cells. Compiled code trusts the header, so it is checked here."""
-    if state is None:
-        return 0
-    if state[1:8] == SIGNATURE[1:] and state[0] > FORMAT:
+def _sealed(body: memoryview) -> bytes:
+    return SIGNATURE + zlib.crc32(body).to_bytes(4) + body
+
+
+def _opened(state: bytes) -> memoryview:
+    """A state's cells. Compiled code checks no index, so they must be just as they were written."""
+    if state[1:4] == SIGNATURE[1:] and state[0] > FORMAT:
         raise NewerFormat(f"this bayesmab state has format {state[0]}; this release reads {FORMAT}")
-    if state[:8] == SIGNATURE and len(state) >= 8 * live.HEADER:
-        header = _read_header(state)
-        arms, seen = header[live.ARMS], header[live.SEEN]
-        if 0 <= arms <= 255 and 0 <= seen < (np.inf if arms else live.SAMPLE):
-            size = live.state_size(int(arms), seen)
-            if len(state) == 8 * size:
-                return size
-    raise ValueError("this is not a whole bayesmab state")
+    body = memoryview(state)[8:]
+    if state[:8] != SIGNATURE + zlib.crc32(body).to_bytes(4):
+        raise ValueError("this is not a whole bayesmab state")
+    return body
 
 
 def _tables(curves: Floats, sizes: Ints) -> list[Table | None]:
@@ -80,7 +74,7 @@ def _tables(curves: Floats, sizes: Ints) -> list[Table | None]:
     for size in np.unique(sizes[sizes > 0]):
         chosen = np.flatnonzero(sizes == size)
         prices, rates, deviations = curves[:, chosen, None, :size]
-        packed = pack_tables(prices, rates[:, :, None], deviations, jitter=JITTER)
+        packed = pack_tables(prices, rates[:, :, None], deviations)
         for index, table in zip(chosen.tolist(), packed, strict=True):
             tables[index] = table
     return tables
