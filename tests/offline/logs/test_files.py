@@ -114,6 +114,14 @@ def test_encodings_decimal_commas_and_other_names_are_options(tmp_path):
     assert read == contents(saved(tmp_path / "b.csv", CLEAN))
 
 
+def test_a_very_wide_file_with_a_byte_order_mark(tmp_path):
+    content = "\ufeffplacement," + "x," * 5000 + "value,price\na," + "0," * 5000 + "2,1\n"
+    assert contents(saved(tmp_path / "a.csv", content), encoding="utf-8") == (
+        ["a"],
+        [(0, 0, 2, 0, 1, 1)],
+    )
+
+
 def test_json_keys_may_first_appear_late_and_numbers_may_be_text(tmp_path):
     rows = [{"placement": 7, "value": "2.5"}] * 150
     rows += [{"placement": "7", "value": 3, "price": price} for price in (float("nan"), 0.1 + 0.2)]
@@ -136,6 +144,7 @@ def test_json_keys_may_first_appear_late_and_numbers_may_be_text(tmp_path):
         ("a,2,0", "has 3 fields, but the header has 4"),
         ("a,2,5,0,1", "has 5 fields"),
         ('a,2,0,"1', "never closed"),
+        ('"a,2,0,1\nb",2,0,1', "stray quote"),
         ("a,\x1b[2J,0,1", r"'\x1b[2J' is not a number"),
         ("caf\udce9,2,0,1", "--encoding"),
     ],
@@ -166,6 +175,8 @@ def test_a_bad_row_is_named_by_file_line_and_cause(tmp_path, above, row, cause):
         ('{"value": 1, "price": 1}\n{"value": true}', "line 2: value 'true' is not a number"),
         ('{"value": 1, "price": 1}\n{"value": 1, "price": [2]}', "line 2: price"),
         (gzip.compress(CLEAN.encode())[:-9], "can't be read"),
+        ('{"value": 1e999, "price": 1}', "line 1: .*out of range"),
+        (parquet(pl.DataFrame({"placement": [b"\xff"], "value": 1, "price": 1})), "can't be read"),
         (parquet(market(100))[:-20], "can't be read"),
         (parquet(pl.DataFrame({"value": [1, -1], "price": 1})), "row 2: value '-1' is negative"),
         (parquet(pl.DataFrame({"value": [[1]], "price": 1})), "not plain values"),

@@ -61,4 +61,4 @@ def header_likeness(cells: Sequence[str], mapped: Mapping[str, str]) -> int:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.lstrip("\ufeff").strip().casefold())

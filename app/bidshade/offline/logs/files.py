@@ -98,6 +98,7 @@ class LogFile:
         found = find_columns(header, self._options.columns)
         rows = table.select(pl.len()).collect().item()
         table = table.select(**{role: pl.nth(at) for role, at in found.items()})
+        table = table.cast({pl.Binary: pl.String})  # how Hive and Impala store text
         for frame in table.with_row_index("line", 1).collect_batches(chunk_size=BLOCK):
             if frame.height:
                 self.share_read = frame["line"][-1] / rows

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -156,7 +157,7 @@ class _Reader:
 
     def _notes(self, timed: bool, end: float) -> Iterator[str]:
         if not timed:
-            yield f"No time column: rows are taken in order, over {end / 3600:.3g} hours."
+            yield f"No time column: rows are taken in order, over {timedelta(seconds=round(end))}."
         if not self._named:
             yield f"No placement column: those rows count as one placement, {UNNAMED}."
         if self._census.price_is_paid:

@@ -68,7 +68,7 @@ def text_frames(text: TextIO, mapped: Mapping[str, str]) -> Iterator[pl.DataFram
 def _json(text: TextIO, mapped: Mapping[str, str]) -> Iterator[pl.DataFrame]:
     # Writers leave out null fields, so only the whole file tells which columns it has.
     keys: dict[str, object] = {}
-    decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    decode = msgspec.json.Decoder(dict[str, object]).decode
     for block in _filled_lines(text):
         for number, line in block.iter_rows():
             try:
@@ -106,15 +106,11 @@ def _delimited(text: TextIO, top: list[str], mapped: Mapping[str, str]) -> Itera
         found = find_columns(header.names, mapped)
     except Fault as fault:
         raise Fault(str(fault), header.line) from None
-    gap = rf"\x{ord(header.separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{gap}]*)'
-    whole_row = rf"^{cell}(?:{gap}{cell}){{{len(header.names) - 1}}}\n?$"
     plain_header = header.separator.join(map(str, range(len(header.names)))) + "\n"
     source = _Lines(text)
     source.take(header.line)
     while lines := source.take(BLOCK):
-        block = pl.Series(lines)
-        if not (block.str.contains(whole_row) & block.str.contains(rf'[^\s"{gap}]')).all():
+        if not _is_regular(pl.Series(lines), header):
             yield _irregular(lines, source, header, found)
             continue
         cells = pl.read_csv(
@@ -125,6 +121,19 @@ def _delimited(text: TextIO, top: list[str], mapped: Mapping[str, str]) -> Itera
         )
         cells = cells.select(**{role: str(at) for role, at in found.items()})
         yield cells.with_row_index("line", source.taken - len(lines) + 1)
+
+
+def _is_regular(lines: pl.Series, header: _Header) -> bool:
+    """Whether each line is one whole row that holds something."""
+    gap = rf"\x{ord(header.separator):02x}"
+    quoted = r'"(?:[^"]|"")*"'
+    cell = rf'(?:{quoted}|[^"{gap}]*)'
+    gaps = lines.str.replace_all(quoted, "").str.count_matches(header.separator, literal=True)
+    return (
+        (gaps == len(header.names) - 1)
+        & lines.str.contains(rf"^{cell}(?:{gap}{cell})*\n?$")
+        & lines.str.contains(rf'[^\s"{gap}]')
+    ).all()
 
 
 def _irregular(
@@ -147,6 +156,9 @@ def _irregular(
             row = next(reader)
         except csv.Error as error:
             raise Fault(f"has a quote that is misplaced or never closed ({error})", line) from None
+        spanned = lines[line - first : reader.line_num]
+        if spanned[1:] and all(one.count(header.separator) == width - 1 for one in spanned):
+            raise Fault("has a stray quote, which would swallow the rows below it", line)
         if not "".join(row).strip():
             continue
         if len(row) <= last_named or "".join(row[width:]).strip():

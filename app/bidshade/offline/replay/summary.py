@@ -26,11 +26,11 @@ def placement_name(result: Replay, placement: int) -> str:
 
 
 def opening(result: Replay) -> str:
-    log, count = result.log, len(result.log.placements)
+    log, census = result.log, result.log.census
     return (
-        f"{log.rows:,} auctions on {count:,} placement{'s' * (count > 1)}. "
-        f"The log won {log.census.wins:,}, and gives the price of "
-        f"{log.census.priced_wins:,} wins and {log.census.priced_losses:,} losses."
+        f"Auctions: {log.rows:,}. Placements: {len(log.placements):,}. "
+        f"Logged wins: {census.wins:,} ({census.priced_wins:,} with a price). "
+        f"Logged losses: {census.losses:,} ({census.priced_losses:,} with a price)."
     )
 
 
