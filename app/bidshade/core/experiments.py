@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from bidshade.core.controls import Name
 from bidshade.core.options import LearnerName
 from bidshade.core.records import BUCKETS, GROUPS
 
@@ -33,7 +34,10 @@ class Plan(BaseModel, extra="forbid"):
     """The first group is the control. Traffic that no group takes is served as usual."""
 
     name: Label
-    groups: list[Group] = Field(min_length=2, max_length=GROUPS - 2)
+    groups: list[Group] = Field(min_length=2, max_length=GROUPS - 2, fail_fast=True)
+    exchanges: list[Name] | None = Field(
+        None, min_length=1, max_length=256, fail_fast=True, description="All, if left out."
+    )
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
@@ -51,7 +55,10 @@ class Experiment(Plan):
     start: int
     end: int | None = None
 
-    def covers(self, time: float) -> bool:
+    def covers(self, time: float, exchange: str | None = None) -> bool:
+        """With no exchange, whether it is running on any."""
+        if exchange and self.exchanges and exchange not in self.exchanges:
+            return False
         return self.start <= time and (self.end is None or time < self.end)
 
     @property

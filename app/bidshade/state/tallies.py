@@ -7,6 +7,7 @@ import numpy as np
 from bidshade.core.arrays import Floats, Ints, Records
 from bidshade.core.experiments import Experiment
 from bidshade.core.records import BUCKETS, CELLS, GROUPS, OUTSIDE_GROUP, SHADOW_GROUP
+from bidshade.state.shared import existing_shared
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import Store
 
@@ -45,10 +46,11 @@ def add_tallies(
 ) -> None:
     """Add each ticket's `changes`, which are named by measure, to the hour of its bid."""
     cells, times = (tickets["subject"] % CELLS).astype(np.int64), tickets["time"].astype(np.int64)
-    numbers = np.array([NO_EXPERIMENT, *(experiment.number for experiment in experiments)])
-    number = numbers[np.searchsorted([test.start for test in experiments], times, "right")]
     groups = cells // BUCKETS
-    number[(groups == OUTSIDE_GROUP) | (groups == SHADOW_GROUP)] = NO_EXPERIMENT
+    tested = (groups != OUTSIDE_GROUP) & (groups != SHADOW_GROUP)
+    number = np.full(len(times), NO_EXPERIMENT)
+    if tested.any():
+        number[tested] = _experiment_numbers(transaction.store, experiments, times[tested])
     pairs, pair = np.unique(number << 32 | times // 3600, return_inverse=True)
     by_cell = _sums(pair * CELLS + cells, len(pairs) * CELLS, changes)
     for key, sums in zip(pairs.tolist(), np.split(by_cell, len(pairs)), strict=True):
@@ -84,6 +86,15 @@ def read_hours(
                 if stored:
                     totals[hour] = np.frombuffer(stored).reshape(GROUPS, -1) + totals.get(hour, 0)
     return dict(sorted(totals.items()))
+
+
+def _experiment_numbers(store: Store, known: Sequence[Experiment], times: Ints) -> Ints:
+    """A ticket names only its group: its experiment is the last that began by the ticket's time."""
+    if not known or (known[-1].end is not None and times.max() > known[-1].end):
+        known = existing_shared(store).experiments  # one may have begun since the caller looked
+    numbers = np.array([NO_EXPERIMENT, *(experiment.number for experiment in known)])
+    found: Ints = numbers[np.searchsorted([test.start for test in known], times, "right")]
+    return found
 
 
 def _sums(rows: Ints, length: int, changes: Mapping[str, Floats]) -> Floats:
