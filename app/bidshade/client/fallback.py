@@ -1,0 +1,21 @@
+"""The bid to make when the service has not answered."""
+
+from bidshade.core.legal import bid_near, highest_bid, unshaded_bid
+from bidshade.core.schemas import Answer, Impression, ShadowAnswer
+
+SOURCE = "fallback"
+
+
+def fallback(ask: Impression, ratio: float | None) -> Answer:
+    """It has no ticket. With no `ratio`, first-price auctions get no bid."""
+    value, floor, tick = ask.value, ask.floor or 0.0, ask.tick
+    if ask.at and ask.at != 1:
+        return Answer(unshaded_bid(value, floor, tick, ask.at), None, None, SOURCE)
+    if ask.own_bid:
+        return ShadowAnswer(ask.own_bid, None, None, SOURCE, None)
+    highest = highest_bid(value, floor, tick)
+    if highest is None or ratio is None:
+        return Answer(None, None, None, SOURCE)
+    if ask.max_shade is not None:
+        ratio = max(ratio, 1 - ask.max_shade)
+    return Answer(bid_near(max(value * ratio, floor), highest, tick), None, None, SOURCE)

@@ -1,0 +1,20 @@
+"""Bids that need no table. Each respects the floor, the value and the tick, or is None."""
+
+from bidshade.core.ticks import round_down, round_up
+
+
+def highest_bid(value: float, floor: float, tick: float | None) -> float | None:
+    highest = round_down(value, tick) if tick else value
+    return highest if highest > 0 and highest >= floor else None
+
+
+def unshaded_bid(value: float, floor: float, tick: float | None, at: int) -> float | None:
+    """For a second-price (2) or a fixed-price (3) auction."""
+    if at == 2:
+        return highest_bid(value, floor, tick)
+    return floor if 0 < floor <= value else None
+
+
+def bid_near(wanted: float, highest: float, tick: float | None) -> float:
+    """`wanted`, which is at least the floor, rounded up to a tick but not past `highest`."""
+    return min(round_up(wanted, tick) if tick else wanted, highest) or highest
