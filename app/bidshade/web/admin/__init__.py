@@ -1,10 +1,12 @@
 """/admin/*. Every route needs the admin key."""
 
 from fastapi import APIRouter, Depends
+from fastapi.security import HTTPBearer
 
-from bidshade.web.admin import clock, placements
-from bidshade.web.admin.access import require_admin
+from bidshade.web.admin import clock, controls, experiments, placements
 
-router = APIRouter(prefix="/admin", tags=["admin"], dependencies=[Depends(require_admin)])
-for module in (placements, clock):
+# Only for the OpenAPI document: `AdminRoute` checks the key, before any body is read.
+_documented = Depends(HTTPBearer(scheme_name="adminKey", auto_error=False))
+router = APIRouter(prefix="/admin", tags=["admin"], dependencies=[_documented])
+for module in (placements, controls, experiments, clock):
     router.include_router(module.router)

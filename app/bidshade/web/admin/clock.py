@@ -2,13 +2,13 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
 from bidshade.state.clock import advance_clock
-from bidshade.web.admin.access import ThisReplica
+from bidshade.web.admin.access import AdminRoute, ThisReplica
 
-router = APIRouter()
+router = APIRouter(route_class=AdminRoute)
 LAST_TIME = 2**32 - 2  # that a ticket can hold
 
 
-class Advance(BaseModel, extra="forbid", strict=True):
+class Advance(BaseModel, extra="forbid", strict=True, allow_inf_nan=False):
     advance: float = Field(ge=0, le=1e9, description="Seconds.")
 
 

@@ -1,52 +1,57 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
 
-from bidshade.core.table import curve
+from bidshade.core.schemas import Impression
+from bidshade.operations.explain import Explanation, explain
+from bidshade.operations.placements import (
+    Address,
+    Found,
+    Inspection,
+    Placement,
+    Search,
+    find_placements,
+    inspect_placement,
+)
+from bidshade.serving.parsing import Parser
+from bidshade.state.history import send_reset
 from bidshade.state.placements import read_counts
-from bidshade.web.admin.access import ThisReplica
+from bidshade.state.shared import existing_shared
+from bidshade.web.admin.access import AdminRoute, ThisReplica
 
-router = APIRouter()
-Name = Annotated[str, Query(min_length=1, max_length=256)]
-
-
-class Point(BaseModel):
-    price: float
-    win_rate: float
-    deviation: float
+router = APIRouter(route_class=AdminRoute)
+_searches = ThreadPoolExecutor(1)  # one at a time, and never in the way of the kill switch
+_impressions = Parser(Impression)
+_IMPRESSION = {"application/json": {"schema": {"$ref": "#/components/schemas/Impression"}}}
 
 
-class Placement(BaseModel):
-    placement: str
-    exchange: str
-    bids: int
-    wins: int
-    losses: int
-    voided: int
-    curve: list[Point]
+@router.get("/placements")
+async def list_placements(asked: Annotated[Search, Query()], replica: ThisReplica) -> Found:
+    """The placements with the most bids, among those that match."""
+    return await asyncio.wrap_future(_searches.submit(find_placements, replica, asked))
 
 
 @router.get("/placement")
-def placement(
-    replica: ThisReplica, placement: Name, exchange: Name = "default", value: float = 1.0
-) -> Placement:
-    """A placement's lifetime counts, and its win rates for impressions of one value."""
-    counts = read_counts(replica.store, replica.settings.shards, exchange, placement)
-    known = (
-        replica.catalogs[replica.settings.learner].books.get(counts.exchange_id, {}).get(placement)
-    )
-    points = []
-    if known:
-        learned = curve(known[1], value)
-        rows = zip(learned.prices, learned.win_rates, learned.deviations, strict=True)
-        points = [Point(price=p, win_rate=w, deviation=d) for p, w, d in rows]
-    return Placement(
-        placement=placement,
-        exchange=exchange,
-        bids=counts.bids,
-        wins=counts.wins,
-        losses=counts.losses,
-        voided=counts.voided,
-        curve=points,
-    )
+def placement(asked: Annotated[Inspection, Query()], replica: ThisReplica) -> Placement:
+    """A placement's lifetime counts, its win rates at one value, and its bid for each value."""
+    return inspect_placement(replica, asked)
+
+
+@router.post("/placement/reset")
+def reset_placement(address: Address, replica: ThisReplica) -> Address:
+    """Forget what a placement has learned, within seconds. Its counts and controls stay."""
+    store, shared = replica.store, existing_shared(replica.store)
+    if not read_counts(store, shared.shards, address.exchange, address.placement).seen:
+        raise HTTPException(404, f"placement: exchange {address.exchange!r} has none of that name")
+    send_reset(store, shared, address.exchange, address.placement)
+    return address
+
+
+@router.post("/explain", openapi_extra={"requestBody": {"required": True, "content": _IMPRESSION}})
+async def explain_impression(request: Request, replica: ThisReplica) -> Explanation:
+    """Why an impression gets its bid. Nothing is recorded, and there is no ticket."""
+    impression = _impressions.item(await request.json())
+    return await run_in_threadpool(explain, replica, impression)

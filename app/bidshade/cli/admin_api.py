@@ -1,0 +1,90 @@
+"""How the operator's commands reach a running service."""
+
+import json
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import httpx
+
+from bidshade.errors import UserError
+
+Json = dict[str, Any]
+DEFAULT_URL = "http://127.0.0.1:8000"
+TIMEOUT = httpx.Timeout(120, connect=5)
+
+
+def add_api_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--url", help=f"the service (default: BIDSHADE_URL, or {DEFAULT_URL})")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    parser.epilog = "The admin key is read from BIDSHADE_ADMIN_KEY."
+
+
+class Connection:
+    """JSON to and from the service. Every failure is a `UserError` that holds no key."""
+
+    def __init__(self, url: str, key: str | None) -> None:
+        try:
+            base = httpx.URL(url)
+        except (httpx.InvalidURL, UnicodeError):
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise UserError(f"the service's URL must look like {DEFAULT_URL}")
+        if key and not key.isprintable():
+            raise UserError("the key holds a line break or another control character")
+        self._where = base.netloc.decode()
+        self._http = httpx.Client(
+            base_url=base,
+            headers={b"authorization": b"Bearer " + key.strip().encode()} if key else None,
+            timeout=TIMEOUT,
+            trust_env=base.scheme == "https",  # or a proxy would see the key
+        )
+
+    def call(
+        self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Parameters that are None are left out."""
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
+            reply = self._http.request(method, path, content=content, params=params)
+        except UnicodeError:
+            raise UserError("names must be valid Unicode") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise UserError(f"no answer from {self._where}: {error}") from None
+        try:
+            answer = reply.json()
+            if reply.is_success:
+                return answer
+            problem = str(answer["error"])
+        except (ValueError, KeyError, TypeError):
+            problem = f"{self._where} answered {reply.status_code}, and not as bidshade does"
+        raise UserError(problem if problem.isprintable() else ascii(problem))
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def ask(
+    options: Namespace,
+    method: str,
+    path: str,
+    show: Callable[[Json], None],
+    *,
+    body: object = None,
+    query: Mapping[str, Any] | None = None,
+) -> None:
+    """Make one call to the admin API, and print its answer."""
+    key = os.environ.get("BIDSHADE_ADMIN_KEY")
+    if not key:
+        raise UserError("set BIDSHADE_ADMIN_KEY to the key that the service was started with")
+    service = Connection(options.url or os.environ.get("BIDSHADE_URL") or DEFAULT_URL, key)
+    try:
+        answer = service.call(method, f"/admin{path}", body, query)
+    finally:
+        service.close()
+    if options.json:
+        print(json.dumps(answer, indent=2))
+    else:
+        show(answer)

@@ -1,0 +1,66 @@
+"""`bidshade control`: cap, pace, freeze, reset or switch off shading."""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+from bidshade.cli.admin_api import Json, add_api_arguments, ask
+from bidshade.cli.terminal import NOTHING, print_table, say
+from bidshade.core.controls import Rule
+from bidshade.errors import UserError
+
+FIELDS = {field.replace("_", "-"): field for field in Rule._fields}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    listing = actions.add_parser("list", help="show every control")
+    setting = actions.add_parser("set", help="for everything, an exchange or a placement")
+    clearing = actions.add_parser("clear", help="remove the controls of exactly one scope")
+    reset = actions.add_parser("reset", help="forget what a placement has learned")
+    for action in (setting, clearing, reset):
+        action.add_argument("--exchange", help="(default: all, or `default` with --placement)")
+        action.add_argument("--placement", required=action is reset)
+    for flag, meaning in {
+        "--max-shade": "never bid more than this share below the value",
+        "--win-bonus": "bid as if a win were worth this share more",
+        "--fixed-ratio": "the kill switch: bid this share of the value",
+    }.items():
+        setting.add_argument(flag, type=float, metavar="SHARE", help=meaning)
+    setting.add_argument("--frozen", action=BooleanOptionalAction, help="learn nothing")
+    for flag, field in FIELDS.items():
+        clearing.add_argument(
+            f"--{flag}", dest="only", action="append_const", const=field, help="clear only this"
+        )
+    for action in (listing, setting, clearing, reset):
+        add_api_arguments(action)
+
+
+def run(options: Namespace) -> None:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    scope = {name: given[name] for name in ("exchange", "placement") if name in given}
+    if options.action == "list":
+        ask(options, "GET", "/controls", print_controls)
+    elif options.action == "reset":
+        ask(options, "POST", "/placement/reset", _print_reset, body=scope)
+    elif options.action == "clear":
+        cleared = dict.fromkeys(options.only or Rule._fields)
+        ask(options, "POST", "/controls", print_controls, body=scope | cleared)
+    elif fields := {field: given[field] for field in Rule._fields if field in given}:
+        ask(options, "POST", "/controls", print_controls, body=scope | fields)
+    else:
+        raise UserError(f"give at least one of --{', --'.join(FIELDS)}")
+
+
+def print_controls(answer: Json) -> None:
+    rows = [
+        [one["exchange"] or "(all)", one["placement"] or "(all)"]
+        + [NOTHING if one[field] is None else str(one[field]).lower() for field in Rule._fields]
+        for one in answer["controls"]
+    ]
+    if rows:
+        print_table(["exchange", "placement", *FIELDS], rows, "Controls", text_columns=2)
+    else:
+        say("No control is set.")
+
+
+def _print_reset(address: Json) -> None:
+    say(f"{address['placement']} on exchange {address['exchange']} starts afresh within seconds.")

@@ -1,0 +1,57 @@
+"""Prints lines, tables and figures. Users' text is never markup or a terminal's command."""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import rich.box
+import rich.console
+import rich.table
+from rich.text import Text
+
+NOTHING = "-"
+
+
+def _shown(text: str) -> str:
+    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(_shown(line), flush=True)
+
+
+def print_table(
+    head: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", text_columns: int = 1
+) -> None:
+    """The first `text_columns` are aligned left, and the others right."""
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, name in enumerate(head):
+        grid.add_column(Text(_shown(name)), justify="left" if at < text_columns else "right")
+    for row in rows:
+        grid.add_row(*(Text(_shown(cell)) for cell in row))
+    say("", *([title] if title else []))
+    # Wider than any table, since a narrow terminal would otherwise cut digits off.
+    rich.console.Console(width=10_000).print(grid)
+
+
+def amount(number: float | None, sign: str = "") -> str:
+    """Four significant digits at any scale."""
+    if number is None:
+        return NOTHING
+    if not 1e-5 <= abs(number) < 1e15:
+        return f"{number:{sign}.4g}"
+    return f"{number:{sign},.{max(3 - math.floor(math.log10(abs(number))), 0)}f}"
+
+
+def percent(share: float | None, sign: str = "") -> str:
+    return NOTHING if share is None else f"{share:{sign}.1%}"
+
+
+def moment(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"

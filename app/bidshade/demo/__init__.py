@@ -1,0 +1,1 @@
+"""A simulated market, played against a real server over HTTP."""

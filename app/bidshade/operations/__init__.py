@@ -1,0 +1,1 @@
+"""What operators ask of a running service: look-ups, explanations, controls and reports."""

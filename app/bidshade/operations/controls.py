@@ -1,0 +1,65 @@
+"""Edits to the controls and to the ticket keys."""
+
+from collections.abc import Sequence
+
+from pydantic import field_validator, model_validator
+
+from bidshade.core.controls import Control, Rule, Scope
+from bidshade.errors import UserError
+from bidshade.state.shared import Shared
+
+MOST_CONTROLS = 10_000
+MOST_KEYS = 64  # each is tried on a ticket that none opens
+
+
+class Change(Control):
+    """A field that is given is set, a null one is cleared, and one left out stays as it is."""
+
+    @field_validator("exchange", "placement", mode="before")
+    @classmethod
+    def _digits(cls, name: object) -> object:
+        return str(name) if type(name) is int else name
+
+    @model_validator(mode="after")
+    def _check_says_something(self) -> "Change":
+        if self.model_fields_set.isdisjoint(Rule._fields):
+            raise ValueError(f"give at least one of {', '.join(Rule._fields)}")
+        return self
+
+
+def clearing(scope: Scope) -> Change:
+    return Change.model_validate(dict(scope) | dict.fromkeys(Rule._fields))
+
+
+def change_controls(shared: Shared, changes: Sequence[Change]) -> list[Control]:
+    """Returns what is now set at each change's scope."""
+    controls = {(one.exchange, one.placement): one for one in shared.controls}
+    changed = {}
+    for change in changes:
+        scope = change.exchange, change.placement
+        earlier = controls.get(scope) or Control(exchange=scope[0], placement=scope[1])
+        control = earlier.model_copy(update=change.model_dump(exclude_unset=True))
+        controls[scope] = changed[scope] = control
+    for scope, control in changed.items():
+        if all(getattr(control, field) is None for field in Rule._fields):
+            del controls[scope]
+    # The control for everything is not counted, so that the kill switch always has room.
+    if len(controls) - ((None, None) in controls) > MOST_CONTROLS:
+        raise UserError(f"at most {MOST_CONTROLS:,} exchanges and placements can have controls")
+    shared.controls = list(controls.values())
+    return list(changed.values())
+
+
+def controls_on(shared: Shared, exchange: str, placement: str) -> list[Control]:
+    """Those that bear on a placement, the widest first."""
+    scopes = [(None, None), (exchange, None), (exchange, placement)]
+    found = [one for one in shared.controls if (one.exchange, one.placement) in scopes]
+    return sorted(found, key=lambda one: scopes.index((one.exchange, one.placement)))
+
+
+def rotate_key(shared: Shared, revoke_old: bool) -> None:
+    shared.rotate_key()
+    if revoke_old:
+        del shared.ticket_keys[1:]
+    if len(shared.ticket_keys) > MOST_KEYS:
+        raise UserError(f"{MOST_KEYS} ticket keys are in use; wait for old ones to expire")

@@ -1,0 +1,152 @@
+"""Finds placements, and shows what is known of one."""
+
+import heapq
+import math
+import time
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from bidshade.core.controls import Control, Name
+from bidshade.core.records import exchange_id
+from bidshade.core.schemas import HIGHEST_PRICE, Impression
+from bidshade.core.table import Table, curve
+from bidshade.ledger.placements import SPACE, split_records
+from bidshade.operations.controls import controls_on
+from bidshade.operations.rehearsal import Rehearsal
+from bidshade.serving.replica import Replica
+from bidshade.state.placements import read_counts
+from bidshade.state.transaction import Transaction
+
+SLICE = 256  # records between pauses, in which requests have the interpreter to themselves
+PAUSE_SECONDS = 0.0005
+VALUE_STEPS = 2 ** np.linspace(-3, 3, 25)  # around the value asked for
+LEAST_VALUE = 1e-30
+_LISTED = ["bids", "wins", "losses", "voided", "seen", "exchange"]
+
+
+class Search(BaseModel, extra="forbid"):
+    search: str = Field("", max_length=256, description="Part of the name, in any letter case.")
+    exchange: Name | None = None
+    limit: int = Field(50, ge=1, le=1000)
+
+
+class Address(BaseModel, extra="forbid"):
+    placement: Name
+    exchange: Name = "default"
+
+
+class Inspection(Address, extra="ignore", allow_inf_nan=False):
+    value: Annotated[
+        float | None,
+        Field(gt=0, le=HIGHEST_PRICE, description="The placement's typical value, if left out."),
+    ] = None
+
+
+class Counted(BaseModel):
+    placement: str
+    exchange: str
+    bids: int
+    wins: int
+    losses: int
+    voided: int
+    seen: int | None  # when the learners last had news of it
+
+
+class Found(BaseModel):
+    matches: int
+    placements: list[Counted]  # those with the most bids
+
+
+class Point(BaseModel):
+    price: float
+    win_rate: float
+    deviation: float  # of the win rate, in the posterior
+
+
+class ValuedBid(BaseModel):
+    value: float
+    bid: float | None
+    win_rate: float | None
+
+
+class Placement(Counted):
+    source: str  # of the curve: `learned` or `prior`
+    value: float  # that the curve is for
+    bid: float | None
+    curve: list[Point]
+    bids_by_value: list[ValuedBid]  # under the controls, with no floor, test or exploration
+    controls: list[Control]  # the widest first
+
+
+def find_placements(replica: Replica, asked: Search) -> Found:
+    wanted = asked.search.casefold()
+    exchange = exchange_id(asked.exchange) if asked.exchange else None
+    best: list[tuple[tuple[int, ...], str]] = []  # a heap, with the least busy on top
+    matches = 0
+    for shard in range(replica.settings.shards):
+        for page in Transaction(replica.store, shard).pages(SPACE, SLICE):
+            counts, names = split_records(list(page.values()))
+            for row, raw in zip(counts[_LISTED].tolist(), names, strict=True):
+                name = raw.decode()
+                if name and wanted in name.casefold() and exchange in (None, row[-1]):
+                    matches += 1
+                    keep = heapq.heappush if len(best) < asked.limit else heapq.heappushpop
+                    keep(best, (row, name))
+            time.sleep(PAUSE_SECONDS)
+    exchanges = {key: replica.summaries.exchange_name(key) for key in {row[-1] for row, _ in best}}
+    placements = [
+        Counted.model_validate(
+            dict(zip(_LISTED, row, strict=True), placement=name, exchange=exchanges[row[-1]])
+        )
+        for row, name in sorted(set(best), reverse=True)  # a scan may give a record twice
+    ]
+    return Found(matches=matches, placements=placements)
+
+
+def inspect_placement(replica: Replica, asked: Inspection) -> Placement:
+    name, exchange = asked.placement, asked.exchange
+    counts = read_counts(replica.store, replica.settings.shards, exchange, name)
+    rehearsal = Rehearsal(replica, exchange)
+    table, source = rehearsal.table_of(name)
+    value = asked.value
+    if value is None:
+        typical = (
+            math.exp(getattr(counts, "log_value", 0) / counts.bids)
+            if counts.bids
+            else _ample_value(table)
+        )
+        value = float(f"{min(max(typical, LEAST_VALUE), HIGHEST_PRICE):.3g}")
+
+    def bid_for(value: float) -> ValuedBid:
+        answer = rehearsal.decide(Impression(name, value, exchange=exchange)).answer
+        return ValuedBid(value=value, bid=answer.bid, win_rate=answer.win_rate)
+
+    learned = curve(table, value)
+    points = zip(learned.prices, learned.win_rates, learned.deviations, strict=True)
+    return Placement(
+        placement=name,
+        exchange=exchange,
+        bids=counts.bids,
+        wins=counts.wins,
+        losses=counts.losses,
+        voided=counts.voided,
+        seen=counts.seen or None,
+        source=source,
+        value=value,
+        bid=bid_for(value).bid,
+        curve=[Point(price=p, win_rate=w, deviation=d) for p, w, d in points],
+        bids_by_value=[bid_for(v) for v in (value * VALUE_STEPS).tolist() if v <= HIGHEST_PRICE],
+        controls=controls_on(replica.shared.current, exchange, name),
+    )
+
+
+def _ample_value(table: Table) -> float:
+    """For a placement with no bids: a value about twice the price that wins half of the time."""
+    value = 1.0
+    for _ in range(30):
+        learned = curve(table, value)
+        median = np.interp(learned.win_rates.max() / 2, learned.win_rates, learned.prices)
+        value = min(max(2 * float(median), LEAST_VALUE), HIGHEST_PRICE)
+    return value

@@ -1,0 +1,69 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body, HTTPException, Query
+from pydantic import BaseModel, BeforeValidator, Field
+
+from bidshade.core.controls import Control, Scope
+from bidshade.core.schemas import MOST_ITEMS
+from bidshade.operations.controls import Change, change_controls, clearing, rotate_key
+from bidshade.state.shared import Shared, existing_shared
+from bidshade.web.admin.access import AdminRoute, ThisReplica, edit
+
+router = APIRouter(route_class=AdminRoute)
+
+
+def _as_list(given: object) -> list[object]:
+    if isinstance(given, list) and len(given) > MOST_ITEMS:
+        raise HTTPException(413, f"an array may hold at most {MOST_ITEMS:,} items")
+    return given if isinstance(given, list) else [given]
+
+
+Changes = Annotated[
+    list[Change],
+    Field(fail_fast=True),
+    BeforeValidator(_as_list, json_schema_input_type=Change | list[Change]),
+]
+
+
+class Controls(BaseModel):
+    controls: list[Control]
+
+
+class Rotation(BaseModel, extra="forbid", strict=True):
+    revoke_old: bool = Field(False, description="After a leak: refuse all earlier tickets.")
+
+
+class Rotated(BaseModel):
+    old_keys: int  # that still open tickets
+
+
+@router.get("/controls")
+def list_controls(replica: ThisReplica) -> Controls:
+    return Controls(controls=existing_shared(replica.store).controls)
+
+
+@router.post("/controls")
+def set_controls(changes: Annotated[Changes, Body()], replica: ThisReplica) -> Controls:
+    """Make one change or an array of them, all or none. Returns what their scopes now have."""
+    return Controls(controls=edit(replica, lambda shared: change_controls(shared, changes)))
+
+
+@router.delete("/controls")
+def clear_controls(scope: Annotated[Scope, Query()], replica: ThisReplica) -> Controls:
+    """Clear what is set at exactly this scope. Narrower and wider ones stay."""
+    return set_controls([clearing(scope)], replica)
+
+
+@router.post("/rotate-key")
+def rotate_ticket_key(replica: ThisReplica, asked: Rotation | None = None) -> Rotated:
+    """Seal tickets with a new key. Old keys open theirs for as long as actions can come."""
+    if replica.settings.own_ticket_keys:
+        raise HTTPException(
+            409, "the keys come from BIDSHADE_TICKET_KEYS: put a new one first there, and restart"
+        )
+
+    def rotate(shared: Shared) -> Rotated:
+        rotate_key(shared, bool(asked and asked.revoke_old))
+        return Rotated(old_keys=len(shared.ticket_keys) - 1)
+
+    return edit(replica, rotate)
