@@ -1,0 +1,83 @@
+"""Serving processes that are asked to stop, or are not asked."""
+
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.service import wait_for
+from tests.support.traffic import Traffic
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds children in /proc")
+
+
+def family(service):
+    """The command line of each running process in the service's process group, by process id."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if os.getpgid(int(folder.name)) == service.process.pid:
+                found[int(folder.name)] = (folder / "cmdline").read_bytes().split(b"\0")
+        except OSError:
+            continue
+    return {pid: command for pid, command in found.items() if any(command)}  # a zombie has none
+
+
+def learners(service):
+    return {pid for pid, command in family(service).items() if b"learn" in command}
+
+
+def refuses_connections(service):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", service.settings["port"])) != 0
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_drains_flushes_and_leaves_no_child(fleet, workers):
+    replica = fleet.serve(learn=True, workers=workers)
+    body = b'{"placement": "last", "value": 4}'
+    with Traffic([replica]) as traffic:
+        traffic.go_on()
+    with socket.create_connection(("127.0.0.1", replica.settings["port"]), timeout=60) as slow:
+        slow.sendall(
+            b"POST /shade HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\n"
+            b"Content-Length: %d\r\n\r\n" % len(body)
+        )
+        assert slow.recv(4096).startswith(b"HTTP/1.1 100")  # so its handler is running
+        replica.shade([{"placement": "last", "value": 4}] * 99)
+        replica.process.terminate()
+        if workers == 1:  # a parent of workers listens until they have all gone
+            wait_for(lambda: refuses_connections(replica))
+        slow.sendall(body)
+        assert slow.recv(4096).startswith(b"HTTP/1.1 200")
+    assert replica.process.wait(60) == 0
+    assert not learners(replica)
+    wait_for(lambda: not family(replica))
+    assert "Traceback" not in replica.log()
+
+    again = fleet.serve(learn=True)
+    traffic.assert_counted_once(again)
+    wait_for(lambda: again.counts("last")[0] == 100)
+
+
+def test_a_killed_learner_is_replaced_and_a_killed_server_leaves_no_child(fleet):
+    replica = fleet.serve(learn=True)
+    [first] = wait_for(lambda: learners(replica))
+    os.kill(first, signal.SIGKILL)
+    wait_for(lambda: learners(replica) - {first})
+    replica.process.kill()
+    replica.process.wait()
+    wait_for(lambda: not family(replica))
+
+
+def test_a_killed_replica_loses_no_acknowledged_notice_in_the_embedded_store(fleet):
+    fleet.learn()
+    doomed, survivor = fleet.serve(), fleet.serve()
+    with Traffic([doomed, survivor]) as traffic:
+        traffic.go_on(more=1000)
+        traffic.kill(doomed)
+        traffic.go_on()
+    traffic.assert_counted_once(survivor)

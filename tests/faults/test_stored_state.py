@@ -1,0 +1,120 @@
+"""State that is damaged, from a later release, or growing."""
+
+from zlib import crc32
+
+from bidshade.core.records import exchange_id, placement_id, placement_key
+from bidshade.ledger.placements import SPACE as COUNTS_SPACE
+from bidshade.state import envelope, shared
+from bidshade.state.backup import export
+from bidshade.state.tables import state_space, table_space
+from bidshade.store.base import SHARED, Changes
+from tests.support.redis_servers import unused_port
+from tests.support.service import wait_for
+
+STATES, TABLES = state_space("adaptive"), table_space("adaptive")
+
+
+def key_of(placement):
+    return placement_key(placement_id(exchange_id("default"), placement))
+
+
+def overwrite(store, shard, space, key, record):
+    """Behind the service's back: the revision stays as it was."""
+
+    def attempt():
+        [revision] = store.revisions([shard])
+        return store.commit(shard, revision, revision, Changes({space: {key: record}}))
+
+    wait_for(attempt)
+
+
+def play(replica, placements, bids=100):
+    answers = replica.shade([{"placement": p, "value": 4} for p in placements for _ in range(bids)])
+    replica.feedback([{"ticket": a["ticket"], "won": n % 2 == 0} for n, a in enumerate(answers)])
+    return answers
+
+
+def from_a_later_release(record):
+    contents = bytes([envelope.FORMAT + 1]) + record[1:-4]
+    return contents + crc32(contents).to_bytes(4, "little")
+
+
+def test_damage_is_reported_and_touches_only_its_own_placement(either_fleet):
+    fleet = either_fleet
+    fleet.settings |= {"clock": "manual", "shards": 1}
+    replica, store = fleet.serve(learn=True), fleet.store()
+    names = ["sound", "bad posterior", "bad table", "bad counts", "unfit"]
+    play(replica, names)
+    replica.advance(1)
+    for name, space in zip(names[1:], (STATES, TABLES, COUNTS_SPACE), strict=False):
+        [record] = store.get(0, space, [key_of(name)])
+        overwrite(store, 0, space, key_of(name), record[: len(record) // 2])
+    overwrite(store, 0, STATES, key_of("unfit"), envelope.wrap(b"\x01not a posterior"))
+    store.append({0: b"not an entry"})
+
+    newcomer = fleet.serve()
+    sources = {name: newcomer.shade({"placement": name, "value": 4})["source"] for name in names}
+    assert sources == dict.fromkeys(names, "learned") | {"bad table": "prior"}
+    for _ in range(2):
+        play(replica, names)
+        replica.advance(3600)
+    assert replica.counts("sound") == (301, 150, 151, 0)
+    assert replica.counts("unfit") == (301, 150, 151, 0)
+    assert {answer["source"] for answer in play(newcomer, names)} == {"learned"}
+    assert replica.metric("learner_faults_total", kind="damaged_record") >= 3
+    assert replica.metric("learner_faults_total", kind="failed_fit") == 1
+    assert replica.metric("rolls_total") == 2
+    assert "'unfit' failed" in replica.log()
+    assert "is damaged" in replica.log()
+
+
+def test_state_from_a_later_release_is_refused_and_left_as_it_is(fleet):
+    fleet.settings["shards"] = 1
+    fleet.use_redis()
+    learner, replica, store = fleet.learn(), fleet.serve(), fleet.store()
+    play(replica, ["p"])
+    [posterior] = wait_for(lambda: list(filter(None, store.get(0, STATES, [key_of("p")]))))
+    later = from_a_later_release(posterior)
+    overwrite(store, 0, STATES, key_of("p"), later)
+    play(replica, ["p"])
+    wait_for(lambda: "needs a later bidshade" in learner.log())
+    assert store.get(0, STATES, [key_of("p")]) == [later]
+    overwrite(store, 0, STATES, key_of("p"), posterior)  # the notices have waited in the log
+    wait_for(lambda: replica.counts("p") == (200, 100, 100, 0))
+
+    [document] = store.get(SHARED, shared.SPACE, [shared.KEY])
+    later = from_a_later_release(document)
+    overwrite(store, SHARED, shared.SPACE, shared.KEY, later)
+    for command in ("serve", "learn"):
+        refusal = fleet.run(command, port=unused_port())
+        assert refusal.returncode == 1
+        [line] = refusal.stderr.splitlines()
+        assert "needs a later bidshade" in line
+    assert store.get(SHARED, shared.SPACE, [shared.KEY]) == [later]
+
+
+def test_the_store_stops_growing_under_steady_traffic(either_fleet, tmp_path):
+    fleet = either_fleet
+    fleet.settings |= {"clock": "manual", "shards": 1, "idle_days": 7}
+    replica, store = fleet.serve(learn=True), fleet.store()
+
+    def size_after(turns):
+        """Each turn is three days, and brings placements that are never seen again."""
+        for turn in turns:
+            play(replica, ["steady", *(f"{turn:03}.{n}" for n in range(5))], bids=20)
+            replica.shade([{"placement": "steady", "value": 4}] * 50)
+            replica.advance(3 * 86_400)
+        export(store, tmp_path / "everything")
+        return (tmp_path / "everything").stat().st_size
+
+    early, settled, late = (
+        size_after(range(5)),
+        size_after(range(5, 70)),
+        size_after(range(70, 100)),
+    )
+    assert early < settled
+    assert late < settled * 1.01
+    assert store.read(0, 1) == []
+    assert replica.counts("steady")[0] == 7000
+    assert replica.metric("placements") <= 1 + 3 * 5
+    assert replica.metric("tables") <= 1 + 3 * 5
