@@ -32,7 +32,7 @@ def priced_wins(auctions: Records) -> Bools:
 def generated_days(seed: int, days: int = WEEK, auctions: int = 20_000) -> Days:
     """Second-price logs of two placements with log-normal values and prices.
 
-    On A the price is independent of our value, as the paper assumes. On B it follows the value.
+    On one the price is independent of our value, as the paper assumes. On the other it follows it.
     """
     rng = np.random.default_rng(seed)
 
@@ -47,12 +47,12 @@ def generated_days(seed: int, days: int = WEEK, auctions: int = 20_000) -> Days:
         log["low"], log["high"] = np.where(won, price, log["bid"]), np.where(won, price, np.inf)
         return log
 
-    markets = {"A": (0.0, 0.7), "B": (0.7, 0.4)}
+    markets = {"independent": (0.0, 0.7), "following": (0.7, 0.4)}
     return Days(
         [(name, [day(n, *market) for n in range(days)]) for name, market in markets.items()],
         [
-            f"Generated: {days} days of {auctions:,} auctions a placement. On A the price is "
-            "independent of the value; on B it follows the value."
+            f"Generated: {days} days of {auctions:,} auctions a placement. On one the price is "
+            "independent of the value, and on the other it follows the value."
         ],
     )
 

@@ -59,15 +59,18 @@ def dlf_win_rates(
 ) -> Floats:
     """[trial, band, price]. An LSTM walks up the prices and gives the hazard of each interval.
 
-    The loss is the likelihood of each known price's interval, and of winning or losing at each bid.
+    The loss is the censored likelihood of each price's interval, and that of each bid's outcome.
     """
     auctions, count = examples.auctions, len(prices)
     won, priced = auctions["won"], priced_wins(auctions)
-    # Interval i ends at prices[i], and the last has no end. A bid counts as the price below it.
-    at_price = examples.shares(priced, prices.searchsorted(auctions["high"]), count + 1)
-    passed = prices.searchsorted(auctions["bid"], "right")
-    lost_at = examples.shares(~won, passed, count + 1)[:, 1:]
-    won_by = examples.shares(won, passed, count + 1)[:, :-1]  # a win counts as the price above
+    # Interval i ends at prices[i]. A bid is judged at the price below it, since the rest of its
+    # interval would show only the wins. A win with no price can't be judged there.
+    interval = prices.searchsorted(auctions["high"])
+    bid = prices.searchsorted(auctions["bid"], "right") - 1
+    known = (priced | ~won) & (bid >= 0)
+    wins = known & (interval <= bid)
+    at_price = examples.shares(wins, interval, count)
+    won_at, lost_at = (examples.shares(c, bid, count) for c in (wins, known & ~wins))
     places = np.linspace(-2, 2, count)[:, None]
 
     def logits(weights: Weights) -> Tensor:
@@ -89,9 +92,8 @@ def dlf_win_rates(
     def loss(weights: Weights) -> Tensor:
         logit = logits(weights)
         survival = log_survival(logit)
-        price = anp.sum(at_price[:, :-1] * (survival + logit))
-        price += anp.sum(at_price[:, -1] * survival[..., -1])
-        outcome = anp.sum(lost_at * survival + won_by * anp.log(1e-9 - anp.expm1(survival)))
+        price = anp.sum(at_price * (survival + logit) + lost_at * survival)
+        outcome = anp.sum(lost_at * survival + won_at * anp.log(1e-9 - anp.expm1(survival)))
         return -DLF_PRICE_SHARE * price - (1 - DLF_PRICE_SHARE) * outcome
 
     sizes = {"embed": (1, HIDDEN), "value": (HIDDEN, 4 * HIDDEN), "hazard": (HIDDEN, 1)}
