@@ -91,7 +91,7 @@ class Traffic:
                 right = (wins, losses, voided) == (own["wins"], own["losses"], own["voided"])
             else:
                 right = (wins, losses, voided) == (own["wins"], bids - wins, 0)
-            # A killed process may have stored bids that it never answered with, or lost silent ones.
+            # A killed process may have stored bids that it never gave, or lost silent ones.
             fewest = own["wins"] if exchange == QUIET and placement in self.killed else own["bids"]
             if not (right and fewest <= bids <= own["bids"] + own["unanswered"]):
                 found[exchange, placement] = counts, dict(own)
