@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from msgspec import Struct
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from bidshade.core.controls import Rule
 from bidshade.ledger.ledger import CASES
 from bidshade.serving.replica import Replica
+from bidshade.settings import Settings
 from bidshade.state.summary import ExchangeSummary
 
 TOTALS = {
@@ -19,73 +22,94 @@ TOTALS = {
     "actions": "Actions reported.",
     "revenue": "Revenue reported.",
 }
-# A later notice can take these back, so they are not counters.
-NET_TOTALS = {
+LEVELS = {
+    # A later notice can take these four back, so they are not counters.
     "losses": "Bids lost, less those won late.",
     "voided": "Bids voided, less those won after all.",
     "spend": "The sum of the winning bids.",
     "surplus": "Value won less spend.",
+    "placements": "Placements with stored state.",
+    "silence_paused": "1 while the exchange's silent bids are not being learned from.",
 }
 FAULTS = ("damaged_record", "failed_fit")
 
 
-def learning_metrics(replica: Replica) -> Iterator[Metric]:
-    shards, now = list(replica.summaries.all), replica.clock()
-    exchanges: dict[int, list[ExchangeSummary]] = defaultdict(list)
+class LearningFigures(Struct):
+    read_at: float  # from the store, on this host's monotonic clock
+    exchanges: dict[str, dict[str, float]]  # totals, levels and the ledger's cases
+    faults: dict[str, int]
+    controls: dict[str, int]
+    applied_until: float
+    rolled_at: float
+    rolls: int
+
+
+def learning_figures(replica: Replica) -> LearningFigures:
+    read_at, shards, shared = replica.refreshed_at, replica.summaries.all[:], replica.shared.current
+    by_id: dict[int, list[ExchangeSummary]] = defaultdict(list)
     for shard in shards:
         for exchange, part in shard.exchanges.items():
-            exchanges[exchange].append(part)
-    yield from _by_exchange(exchanges)
+            by_id[exchange].append(part)
+    by_name: dict[str, list[ExchangeSummary]] = defaultdict(list)
+    for exchange, parts in by_id.items():
+        # Only bids carry the name, and a notice can come before its bid.
+        by_name[max(part.name for part in parts) or f"#{exchange:08x}"] += parts
+    return LearningFigures(
+        read_at,
+        exchanges={name: _sum_shards(parts) for name, parts in by_name.items()},
+        faults={kind: sum(shard.faults.get(kind, 0) for shard in shards) for kind in FAULTS},
+        controls={
+            kind: sum(_is_set(getattr(control, kind)) for control in shared.controls)
+            for kind in Rule._fields
+        },
+        applied_until=min(shard.time for shard in shards) or shared.created,
+        rolled_at=min(shard.rolled_at for shard in shards) or shared.created,
+        rolls=min(shard.rolls for shard in shards),
+    )
 
-    cases = CounterMetricFamily("bidshade_ledger_cases", "The ledger's odd cases.", labels=["case"])
-    for case in CASES:
-        count = sum(part.cases.get(case, 0) for parts in exchanges.values() for part in parts)
-        cases.add_metric([case], count)
-    yield cases
+
+def learning_metrics(figures: LearningFigures, settings: Settings, now: float) -> Iterator[Metric]:
+    for kind, meanings in ((CounterMetricFamily, TOTALS), (GaugeMetricFamily, LEVELS)):
+        for name, meaning in meanings.items():
+            family = kind(f"bidshade_{name}", meaning, labels=["exchange"])
+            for exchange, sums in figures.exchanges.items():
+                family.add_metric([exchange], sums.get(name, 0))
+            yield family
+    cases = CounterMetricFamily(
+        "bidshade_ledger_cases", "The ledger's odd cases.", labels=["exchange", "case"]
+    )
+    for exchange, sums in figures.exchanges.items():
+        for case in CASES:
+            cases.add_metric([exchange, case], sums.get(case, 0))
     faults = CounterMetricFamily("bidshade_learner_faults", "Faults survived.", labels=["kind"])
-    for kind in FAULTS:
-        faults.add_metric([kind], sum(shard.faults.get(kind, 0) for shard in shards))
-    yield faults
+    controls = GaugeMetricFamily("bidshade_controls", "Scopes with a control.", labels=["kind"])
+    for family, counts in ((faults, figures.faults), (controls, figures.controls)):
+        for name, count in counts.items():
+            family.add_metric([name], count)
+    yield from (cases, faults, controls)
 
-    begun = replica.shared.current.created
-    overall = {
-        "learner_lag_seconds": (
-            "How far behind the slowest shard is; up to 10 when idle.",
-            max(now - (min(shard.time for shard in shards) or begun), 0),
-        ),
-        "last_roll_timestamp_seconds": (
-            "When every shard had last been rolled.",
-            min(shard.rolled_at for shard in shards) or begun,
-        ),
-        "roll_period_seconds": ("The time between rolls.", replica.settings.period),
-        "placement_limit": ("The most placements that are kept.", replica.settings.max_placements),
-        "exchange_limit": ("The most exchanges that are kept.", replica.settings.max_exchanges),
-    }
-    for name, (meaning, value) in overall.items():
+    yield CounterMetricFamily("bidshade_rolls", "Rolls made.", figures.rolls)
+    lag = max(now - figures.applied_until, 0)
+    for name, meaning, value in (
+        ("learner_lag_seconds", "How far behind the slowest shard is.", lag),
+        ("last_roll_timestamp_seconds", "When every shard was last rolled.", figures.rolled_at),
+        ("roll_period_seconds", "The time between rolls.", settings.period),
+        ("placement_limit", "The most placements that are kept.", settings.max_placements),
+        ("exchange_limit", "The most exchanges that are kept.", settings.max_exchanges),
+    ):
         yield GaugeMetricFamily(f"bidshade_{name}", meaning, value)
-    yield CounterMetricFamily("bidshade_rolls", "Rolls made.", min(shard.rolls for shard in shards))
 
 
-def _by_exchange(exchanges: dict[int, list[ExchangeSummary]]) -> Iterator[Metric]:
-    gauges = NET_TOTALS | {
-        "placements": "Placements with stored state.",
-        "silence_paused": "1 while the exchange's silent bids are not being learned from.",
+def _sum_shards(parts: list[ExchangeSummary]) -> dict[str, float]:
+    sums: Counter[str] = Counter()
+    for part in parts:
+        sums.update(part.totals)
+        sums.update(part.cases, placements=part.placements)
+    return dict(sums) | {
+        "surplus": sums["value_won"] - sums["spend"],
+        "silence_paused": float(any(part.paused for part in parts)),
     }
-    families = {
-        name: kind(f"bidshade_{name}", meaning, labels=["exchange"])
-        for kind, meanings in ((CounterMetricFamily, TOTALS), (GaugeMetricFamily, gauges))
-        for name, meaning in meanings.items()
-    }
-    for exchange, parts in exchanges.items():
-        totals: Counter[str] = Counter()
-        for part in parts:
-            totals.update(part.totals)
-            totals.update(placements=part.placements)
-        figures = dict(totals) | {
-            "surplus": totals["value_won"] - totals["spend"],
-            "silence_paused": any(part.paused for part in parts),
-        }
-        label = max(part.name for part in parts) or f"#{exchange:08x}"
-        for name, family in families.items():
-            family.add_metric([label], figures.get(name, 0))
-    yield from families.values()
+
+
+def _is_set(control: float | bool | None) -> bool:
+    return control is not None and control is not False

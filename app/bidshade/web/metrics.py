@@ -1,9 +1,9 @@
 """/metrics: this host's workers summed, and the learners' figures as the store has them."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
@@ -19,11 +19,11 @@ from prometheus_client.registry import Collector
 from bidshade.core.records import BID
 from bidshade.serving.intake import Intake
 from bidshade.serving.replica import Replica
-from bidshade.web import meter
-from bidshade.web.learning_metrics import learning_metrics
-from bidshade.web.meter import LATENCY_BOUNDS, ROUTES, Meter, Snapshot
+from bidshade.web.learning_metrics import LearningFigures, learning_figures, learning_metrics
+from bidshade.web.meter import LATENCY_BOUNDS, LOOP, ROUTES, Board, Meter, Snapshot
 
 DEAD_AFTER_SECONDS = 10
+TICK_SECONDS, TICKS_A_SNAPSHOT = 0.05, 5
 COUNTERS = {
     "answers": ("source", "Answers of /shade, by what decided the bid."),
     "notices": ("kind", "Notices and actions received."),
@@ -41,43 +41,59 @@ GAUGES = {
 class Metrics(Collector):
     def __init__(self, replica: Replica, intake: Intake, own: Meter, folder: Path | None) -> None:
         """`folder` is where the workers meet, if there are several."""
-        self._replica, self._intake, self._meter, self._folder = replica, intake, own, folder
+        self._replica, self._intake, self._meter = replica, intake, own
+        self._snapshots, self._learning = Board(folder, Snapshot), Board(folder, LearningFigures)
         self._lock = Lock()
 
-    def snapshot(self) -> Snapshot:
-        """Call this about once a second: it also empties the lists of latencies."""
+    async def watch(self) -> None:
+        """Runs for good on the event loop, whose delay no handler's own time can show."""
+        delays = self._meter.latencies[LOOP]
+        while True:
+            self.snapshot()
+            for _ in range(TICKS_A_SNAPSHOT):
+                due = time.perf_counter() + TICK_SECONDS
+                await asyncio.sleep(TICK_SECONDS)
+                delays.append(max(time.perf_counter() - due, 0.0))
+
+    def snapshot(self) -> None:
+        """Post this worker's figures. It also empties the lists of latencies."""
         replica = self._replica
-        counters: dict[str, Mapping[str, float]] = {
-            "answers": replica.shader.answered,
-            "notices": self._intake.received,
-            "notice_prices": replica.reader.prices,
-            "refused_requests": self._meter.refused,
-            "store_errors": {"read": replica.trouble.count, "write": replica.outbox.trouble.count},
-            "dropped_bids": {"store_unavailable": replica.outbox.dropped_bytes // BID.itemsize},
-        }
-        gauges = {
-            "table_age_seconds": time.monotonic() - replica.refreshed_at,
-            "tables": sum(catalog.size() for catalog in replica.catalogs.values()),
-        }
         with self._lock:
+            counters: dict[str, Mapping[str, float]] = {
+                "answers": replica.shader.answered,
+                "notices": self._intake.received,
+                "notice_prices": replica.reader.prices,
+                "refused_requests": self._meter.refused,
+                "store_errors": {
+                    "read": replica.trouble.count,
+                    "write": replica.outbox.trouble.count,
+                },
+                "dropped_bids": {"store_unavailable": replica.outbox.dropped_bytes // BID.itemsize},
+            }
             copies = {name: dict(counts) for name, counts in counters.items()}
-            snapshot = Snapshot(time.monotonic(), copies, gauges, self._meter.histograms())
-            if self._folder:
-                with suppress(OSError):  # a full disk leaves the last snapshot standing
-                    meter.publish(self._folder, snapshot)
-        return snapshot
+            now, cpu_seconds = time.monotonic(), time.process_time()
+            gauges = {
+                "table_age_seconds": now - replica.refreshed_at,
+                "tables": sum(catalog.size() for catalog in replica.catalogs.values()),
+            }
+            self._snapshots.post(
+                Snapshot(now, cpu_seconds, copies, gauges, self._meter.histograms())
+            )
 
     def collect(self) -> Iterator[Metric]:
-        own = self.snapshot()
-        snapshots = (self._folder and meter.read_all(self._folder)) or [own]
+        self.snapshot()
+        snapshots = self._snapshots.read()
         yield from _counters(snapshots)
-        yield _latencies(snapshots)
-        alive = [one for one in snapshots if own.taken - one.taken < DEAD_AFTER_SECONDS] or [own]
-        for name, meaning in GAUGES.items():
-            yield GaugeMetricFamily(f"bidshade_{name}", meaning, max(a.gauges[name] for a in alive))
-        yield GaugeMetricFamily("bidshade_workers", "Serving processes on this host.", len(alive))
-        if self._replica.joined:
-            yield from learning_metrics(self._replica)
+        yield from _histograms(snapshots)
+        yield from _processes(snapshots)
+        if self._replica.catalogs:  # only then has every shard been read once
+            figures = learning_figures(self._replica)
+            with self._lock:
+                self._learning.post(figures)
+        # Workers cut off from the store stop at different points. Were each to report its own,
+        # totals would go up and down, and Prometheus would take each fall for a fresh start.
+        if freshest := max(self._learning.read(), key=lambda one: one.read_at, default=None):
+            yield from learning_metrics(freshest, self._replica.settings, self._replica.clock())
 
 
 def _counters(snapshots: Iterable[Snapshot]) -> Iterator[Metric]:
@@ -91,12 +107,26 @@ def _counters(snapshots: Iterable[Snapshot]) -> Iterator[Metric]:
         yield family
 
 
-def _latencies(snapshots: Iterable[Snapshot]) -> Metric:
-    family = HistogramMetricFamily(
+def _histograms(snapshots: Iterable[Snapshot]) -> Iterator[Metric]:
+    requests = HistogramMetricFamily(
         "bidshade_request_seconds", "Time in the handler of answered requests.", labels=["route"]
     )
+    loop = HistogramMetricFamily(
+        "bidshade_loop_delay_seconds", "How long work waits for the event loop, sampled."
+    )
     bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
-    for route in ROUTES:
-        *counts, seconds = np.sum([snapshot.latencies[route] for snapshot in snapshots], axis=0)
-        family.add_metric([route], list(zip(bounds, np.cumsum(counts), strict=True)), seconds)
-    return family
+    for name in (*ROUTES, LOOP):
+        *counts, seconds = np.sum([snapshot.latencies[name] for snapshot in snapshots], axis=0)
+        family, labels = (loop, []) if name == LOOP else (requests, [name])
+        family.add_metric(labels, list(zip(bounds, np.cumsum(counts), strict=True)), seconds)
+    yield from (requests, loop)
+
+
+def _processes(snapshots: list[Snapshot]) -> Iterator[Metric]:
+    latest = max(one.taken for one in snapshots)
+    alive = [one for one in snapshots if latest - one.taken < DEAD_AFTER_SECONDS]
+    for name, meaning in GAUGES.items():
+        yield GaugeMetricFamily(f"bidshade_{name}", meaning, max(one.gauges[name] for one in alive))
+    yield GaugeMetricFamily("bidshade_workers", "Serving processes on this host.", len(alive))
+    cpu_seconds = sum(one.cpu_seconds for one in snapshots)
+    yield CounterMetricFamily("bidshade_cpu_seconds", "Their processor time.", cpu_seconds)
