@@ -79,7 +79,8 @@ def remarks(result: Replay) -> Iterator[str]:
     if _any_undecided(result):
         yield (
             "The log can't tell whether an undecided bid would have won. Each range runs from the "
-            "least to the most that is possible. Ratios are chosen by their sure wins."
+            "least to the most that is possible. Ratios are chosen by their sure wins, "
+            "so another ratio may in truth earn more."
         )
     yield from result.log.notes
 
