@@ -24,7 +24,7 @@ TENDING = 128  # outcomes between moves of a busy placement's knots
 VALUE_MEMORY = 5000  # outcomes
 FIRST_SPREAD, LEAST_SPREAD = 0.7, 0.1
 LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
-YOUTH = 1.0
+YOUTH = 0.6
 LONG_RUN = 12
 
 
@@ -98,6 +98,7 @@ def _learn(post: Posterior, outcomes: Records, order: Ints, traits: Floats, spar
             variance = post.spread**2 + min(share, 0.1) * ((1 - share) * away**2 - post.spread**2)
             post.spread = max(math.sqrt(variance), LEAST_SPREAD)
             post.usual_bid += share * (math.log(outcome.bid) - post.origin - post.usual_bid)
+            post.silence += share * (outcome.silent - post.silence)
             post.lift += share * (math.log1p(outcome.floor / floor_unit(post)) - post.lift)
         else:
             post.late_wins += outcome.weight * outcome.won

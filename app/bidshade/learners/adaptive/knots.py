@@ -11,7 +11,7 @@ from bidshade.learners.adaptive.posterior import BUSY, SIGHTINGS, STEP, STEPS, P
 from bidshade.learners.compiled import compiled
 
 USAGE_MEMORY = 0.9  # at each move of the knots
-WORTH_MOVING = 2.0  # how much more a split must promise than a merge gives up
+WORTH_MOVING = 1.6  # how much more a split must promise than a merge gives up
 NARROWEST = 5e-4  # in log price
 SPIKE_SIGHTINGS = 4
 

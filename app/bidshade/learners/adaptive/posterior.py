@@ -32,6 +32,7 @@ _EVERY = [
     ("spread", "<f8"),  # and its standard deviation
     ("usual_bid", "<f8"),  # the mean log bid
     ("lift", "<f8"),  # the mean floor covariate
+    ("silence", "<f8"),  # the share of outcomes that no notice stated
     ("wins", "<f8"),  # discounted by kappa
     ("late_wins", "<f8"),  # those that first came as losses
     ("volatility", "<f8"),  # variance of the log price's random walk, for each hour
@@ -140,7 +141,7 @@ def absorb(post: Posterior, target: float, precision: float) -> None:
     for at in range(post.size):
         error -= post.gradient[at] * post.mean[at]
     # Rounding must never remove more than is there.
-    shrink = precision / max(1 + precision * variance, 0.02)
+    shrink = precision / max(1 + precision * variance, 1e-4)
     correct(post, shrink * error, shrink)
 
 

@@ -18,6 +18,7 @@ from bidshade.learners.adaptive.posterior import (
     LEVEL,
     LOW,
     SLOPE,
+    THIN,
     TIE,
     Posterior,
     absorb,
@@ -31,12 +32,15 @@ from bidshade.learners.compiled import compiled
 PRICE, VALUE_TIE, FLOOR_TIE, LOG_SLOPE, LOG_CEILING = range(5)
 TRAITS = 5
 FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(1.8), 0.0])
-FIRST_DEVIATIONS = np.array([1.2, 0.4, 0.3, 0.5, 0.01])
-LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2, 0.005])
+FIRST_DEVIATIONS = np.array([1.2, 0.4, 0.3, 0.5, 0.3])
+LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2, 0.1])
 FIRST_WEIGHT = 2.0  # in well-known placements
 FIRST_TREND, TREND_DEVIATION = -0.2, 0.4  # of PRICE, in the placement's mean log value
 OUTER_DEVIATION = 0.25  # of the change in the tie to value at each outer bend
 FLATTENING = 0.3  # the share of that tie that is expected to be lost there
+STATED = 0.3
+SILENT = 1.0
+RAMP = 300
 MATURITY = 100  # outcomes: fewer overstate the slope, as any short adaptive experiment does
 DRIFT_DEVIATION = 1.0
 
@@ -112,6 +116,9 @@ def choose_prior(post: Posterior, traits: Floats, steepness: float) -> None:
         away = post.origin + post.centre - traits[trait, 2]
         post.prior[trait] = traits[trait, 0] + traits[trait, 1] * min(max(away, -4.0), 4.0)
         post.prior[TRAITS + trait] = traits[trait, 3]
+    post.prior[TRAITS + LOG_CEILING] *= (
+        (STATED + SILENT * post.silence) * (post.count + 10) / (post.count + RAMP)
+    )
     post.prior[_CENTRE], post.prior[_SLOPE], post.prior[_LIFT] = post.centre, steepness, post.lift
 
 
@@ -148,7 +155,7 @@ def teach(post: Posterior, weight: float, lesson: Floats) -> None:
         target, unit = _trait(post, trait)
         deviation = post.prior[TRAITS + trait]
         reliability = 1 - project(post) / (unit * deviation) ** 2
-        if reliability < 1e-3:
+        if reliability < 1e-3 or (trait == LOG_CEILING and post.size == THIN):
             continue
         shift = post.mean[DRIFT] if trait == PRICE else 0.0
         for at in range(post.size):

@@ -31,11 +31,11 @@ EDGES = (-2.6, -1.5, -0.9, -0.45, -0.05, 0.3, 0.65, 1.0, 1.35, 1.75, 2.25, 3.0, 
 THIN_EDGES = (-1.8, 2.4)
 NEARLY_BEST = 0.85  # prices that keep this share of the surplus are listed closely
 SCAN = 32
-DARING = 0.8  # how far the alternatives stray, in posterior standard deviations
+DARING = 0.55  # how far the alternatives stray, in posterior standard deviations
 THIN_JITTER = 0.5
 BUSY_JITTER = 0.0
 SPIKE = 0.15
-TILT_FREE = 0.07
+TILT_FREE = 0.1
 
 
 @compiled
@@ -126,7 +126,6 @@ def _choose_prices(
     grid[0], grid[1], grid[2], grid[3], grid[4] = bottom - 12, bottom - gap, start, stop, far
     count = 5
     if post.size == BUSY:
-        overall = (scan[1, last] - scan[1, first]) * reach / (stop - start)
         spiky = False
         for step in range(STEPS):
             if start < post.knots[step + 1] < stop:
