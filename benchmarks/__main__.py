@@ -1,0 +1,50 @@
+"""Times each interface beside its baseline. It needs Linux, two idle cores, wrk and redis-server."""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import files, interfaces, learning
+from benchmarks.rig import OTHER_CORE, Rig, pin
+
+ON_A_STORE = {
+    "start-up": interfaces.start_up,
+    "reload": learning.reload,
+    "roll": learning.roll,
+    "pages": interfaces.pages,
+    "export": files.export,
+    "shade": interfaces.shade,
+    "feedback": interfaces.feedback,
+    "client": interfaces.client,
+    "learner": learning.learner,
+    "latency": learning.latency,
+}
+EVERYTHING = [*ON_A_STORE, "replay"]
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=EVERYTHING, default=EVERYTHING)
+    stores = ["embedded", "redis"]
+    parser.add_argument("--stores", nargs="+", choices=stores, default=stores)
+    parser.add_argument("--placements", nargs="+", type=int, default=[1000, 200_000])
+    parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 1_000_000])
+    options = parser.parse_args()
+    if "replay" in options.only:
+        print("replay")
+        with TemporaryDirectory() as folder:
+            for rows in options.rows:
+                files.replay(Path(folder), rows)
+    pin(os.getpid(), OTHER_CORE)
+    chosen = [benchmark for name, benchmark in ON_A_STORE.items() if name in options.only]
+    for store in options.stores if chosen else []:
+        for placements in options.placements:
+            print(f"{store} store, {placements:,} placements", flush=True)
+            with TemporaryDirectory() as folder, Rig(folder, store, placements) as rig:
+                rig.fill()
+                for benchmark in chosen:
+                    benchmark(rig)
+
+
+main()

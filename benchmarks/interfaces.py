@@ -1,0 +1,155 @@
+"""Each interface that users call, beside its baseline."""
+
+import time
+
+import httpx
+import numpy as np
+
+from benchmarks.load import get, post, saturate
+from benchmarks.rig import megabytes, show, timed
+from bidshade.client import Client, Impression, Notice
+from bidshade.inprocess import InProcessShader
+
+USUAL = "usual FastAPI"
+ROUNDS = 3
+
+
+def batches(path, items, size):
+    return [post(path, items[start : start + size]) for start in range(0, len(items), size)]
+
+
+def shade(rig):
+    asks = rig.traffic.asks(100_000)
+    singles = [post("/shade", ask) for ask in asks]
+    priced = [post("/shade", ask) for ask in rig.traffic.asks(100_000, floor=0.3, tick=0.01)]
+    with (
+        rig.server() as service,
+        rig.learner(),
+        rig.baseline("usual") as (usual_port, _),
+        rig.baseline("nothing") as (idle_port, _),
+    ):
+        port = service.settings["port"]
+
+        def ours(requests):
+            rig.settle()
+            return saturate(port, requests)
+
+        rounds = [
+            (
+                ours(singles),
+                rig.settle() or saturate(usual_port, singles),
+                saturate(idle_port, singles),
+            )
+            for _ in range(ROUNDS)
+        ]
+        rate, usual, idle = np.median(rounds, axis=0)
+        show("/shade", rate, "/s", usual, USUAL)
+        show("/shade", rate, "/s", idle, "an app that does nothing")
+        show("/shade with floor and tick", ours(priced), "/s", usual, USUAL)
+        for size in (10, 100, 10_000):
+            batched = size * ours(batches("/shade", asks, size))
+            show(f"/shade in batches of {size:,}", batched, "/s", usual, USUAL)
+        if rig.redis:
+            rig.settle()
+            rig.redis.kill()
+            stopped = np.median([saturate(port, singles) for _ in range(ROUNDS)])
+            show("/shade with Redis stopped", stopped, "/s", rate, "with Redis up")
+            rig.redis.start()
+            time.sleep(5)
+        rig.settle()
+    with InProcessShader(**rig.settings) as shader:
+        seconds = timed(lambda: all(shader.shade(a["placement"], a["value"]) for a in asks), 5)
+        show("in-process shader", len(asks) / seconds, "/s", usual, USUAL)
+    with rig.learner():
+        rig.settle()
+
+
+def feedback(rig):
+    with rig.server() as service, rig.learner(), rig.baseline("usual") as (usual_port, _):
+        answers = [one for _ in range(10) for one in service.shade(rig.traffic.asks(10_000))]
+        notices = [{"ticket": one["ticket"], "won": n % 3 == 0} for n, one in enumerate(answers)]
+        singles = [post("/feedback", notice) for notice in notices]
+        queries = [get(f"/feedback?ticket={n['ticket']}&won={n['won']:d}") for n in notices]
+        port = service.settings["port"]
+
+        def rate(port, requests):
+            rig.settle()
+            return np.median([saturate(port, requests, 2) for _ in range(ROUNDS)])
+
+        # The embedded store has no usual counterpart, so it is set beside a call that stores nothing.
+        if rig.redis:
+            usual = rate(usual_port, singles), f"{USUAL} on the same Redis"
+        else:
+            usual = (
+                rate(usual_port, [post("/shade", a) for a in rig.traffic.asks(100)]),
+                f"{USUAL} /shade",
+            )
+        show("/feedback", rate(port, singles), "/s", *usual)
+        show("/feedback by query", rate(port, queries), "/s", *usual)
+        show(
+            "/feedback in batches of 100",
+            100 * rate(port, batches("/feedback", notices, 100)),
+            "/s",
+            *usual,
+        )
+        rig.settle()
+
+
+def start_up(rig):
+    began = time.perf_counter()
+    with rig.baseline("usual") as (_, pid):
+        usual_seconds, usual_memory = time.perf_counter() - began, megabytes(pid)
+    began = time.perf_counter()
+    with rig.server() as service:
+        show("start-up, until ready", time.perf_counter() - began, "s", usual_seconds, USUAL)
+        if service.metric("tables") < rig.placements:
+            raise RuntimeError("the server was ready without its tables")
+        saturate(service.settings["port"], [post("/shade", a) for a in rig.traffic.asks(50_000)])
+        show("serving process, peak", megabytes(service.process.pid), "MB", usual_memory, USUAL)
+    with rig.learner():
+        rig.settle()
+
+
+def pages(rig):
+    with rig.server() as service, rig.baseline("usual") as (port, _):
+
+        def milliseconds(call):
+            return 1000 * timed(call, 9)
+
+        plain = milliseconds(lambda: service.http.get(f"http://127.0.0.1:{port}/metrics"))
+        calls = {
+            "/metrics": lambda: service.http.get("/metrics").raise_for_status(),
+            "page: its files": lambda: service.http.get("/ui").raise_for_status(),
+            "page: one placement": lambda: service.placement(rig.traffic.names[0]),
+            "page: search": lambda: service.admin("GET", "/placements", params={"search": "r-77"}),
+            "page: report": lambda: service.admin("GET", "/report"),
+        }
+        for name, call in calls.items():
+            show(name, milliseconds(call), "ms", plain, f"{USUAL} /metrics")
+
+
+def client(rig):
+    asks = rig.traffic.asks(2000)
+    impressions = [Impression(**ask) for ask in asks]
+    with (
+        rig.server() as service,
+        Client(service.url, deadline=5) as ours,
+        httpx.Client(base_url=service.url, trust_env=False) as bare,
+    ):
+
+        def each(call, items):
+            return len(items) / timed(lambda: [call(item) for item in items], ROUNDS)
+
+        plain = each(lambda ask: bare.post("/shade", json=ask).json(), asks)
+        show("client.shade", each(ours.shade, impressions), "/s", plain, "bare httpx")
+        hundreds = [impressions[start : start + 100] for start in range(0, len(asks), 100)]
+        show(
+            "client.shade_many, 100",
+            100 * each(ours.shade_many, hundreds),
+            "/s",
+            plain,
+            "bare httpx",
+        )
+        notices = [Notice(answer.ticket, won=True) for answer in ours.shade_many(impressions)]
+        seconds = timed(lambda: all(map(ours.notify, notices)) and ours.flush(), ROUNDS)
+        show("client.notify, until stored", len(notices) / seconds, "/s", plain, "bare httpx")

@@ -1,0 +1,173 @@
+"""A filled store and the processes around it. The server has one core; all else has the other."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+from bidshade.inprocess import InProcessShader
+from bidshade.learning.worker import Worker
+from bidshade.ledger.waiting import SPACE
+from bidshade.settings import Settings
+from bidshade.state.members import LEARNERS, statuses
+from bidshade.state.shared import store_of
+from bidshade.state.summary import Summaries
+from tests.support.redis_servers import RedisServer
+from tests.support.service import Process, free_port, serving, wait_for
+
+SERVER_CORE, OTHER_CORE = sorted(os.sched_getaffinity(0))[:2]
+
+
+def pin(pid, core):
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {core})
+
+
+def megabytes(pid):
+    """The most that the process has had resident."""
+    [line] = [
+        line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "HWM" in line
+    ]
+    return int(line.split()[1]) * 1024 / 1e6
+
+
+def timed(call, repeats=1):
+    """The median of its seconds."""
+    seconds = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - began)
+    return float(np.median(seconds))
+
+
+def show(name, ours, unit, baseline=None, beside=""):
+    against = "" if baseline is None else f"{ours / baseline:8.2f} × {beside} ({baseline:,.4g})"
+    print(f"  {name:44} {ours:12,.{0 if ours >= 100 else 2}f} {unit:5}{against}", flush=True)
+
+
+class Traffic:
+    """Placements by Zipf's law, each with its own price level."""
+
+    def __init__(self, placements):
+        self.rng = np.random.default_rng(placements)
+        self.names = [f"publisher-{number}.example/slot" for number in range(placements)]
+        self._levels = self.rng.lognormal(0, 0.6, placements)
+        self._shares = np.cumsum(1 / np.arange(1, placements + 1))
+
+    def draw(self, count):
+        return self.of(np.searchsorted(self._shares, self.rng.random(count) * self._shares[-1]))
+
+    def of(self, placements):
+        """(placement, value, price) for each."""
+        levels = self._levels[placements]
+        values = 2 * levels * self.rng.lognormal(0, 0.6, len(levels))
+        prices = levels * self.rng.lognormal(0, 0.5, len(levels))
+        names = [self.names[number] for number in placements.tolist()]
+        return list(zip(names, values.tolist(), prices.tolist(), strict=True))
+
+    def asks(self, count, **more):
+        return [{"placement": name, "value": value, **more} for name, value, _ in self.draw(count)]
+
+
+def play(shader, auctions):
+    """Bid in each auction, and report every outcome."""
+    answers = [(shader.shade(name, value), price) for name, value, price in auctions]
+    shader.feedback([{"ticket": one.ticket, "won": one.bid >= price} for one, price in answers])
+
+
+class Rig(ExitStack):
+    def __init__(self, folder, store, placements):
+        super().__init__()
+        self.folder, self.placements, self.traffic = Path(folder), placements, Traffic(placements)
+        self.redis = self.enter_context(RedisServer(self.folder)) if store == "redis" else None
+        self.settings = {"data_dir": self.folder / "data", "shards": 16, "notice_window": 2}
+        # No roll falls in a measurement unless it is the one being measured.
+        self.settings["period"] = 604_800
+        if self.redis:
+            self.settings["redis_url"] = self.redis.url
+        self.store = self.enter_context(closing(store_of(Settings(**self.settings))))
+
+    def fill(self):
+        """Every placement gets a table, and the busy ones a history."""
+        worker = Worker(self.store, Settings(**self.settings))
+        waves = [self.traffic.of(np.arange(self.placements))]
+        waves += [self.traffic.draw(self.placements // 2) for _ in range(6)]
+        with InProcessShader(**self.settings) as shader:
+            for wave in waves:
+                play(shader, wave)
+                shader.replica.flush()
+                while worker.cycle():
+                    pass
+                shader.replica.refresh(urgent=True)
+        worker.leave()
+
+    def summaries(self):
+        summaries = Summaries(self.store, self.settings["shards"])
+        summaries.refresh()
+        return summaries.all
+
+    def settle(self):
+        """Wait until the learner has nothing left to do."""
+        shards = range(self.settings["shards"])
+
+        def is_idle():
+            reported = any(status.shards for status in statuses(self.store, LEARNERS).values())
+            waiting = any(SPACE in self.store.spaces(shard) for shard in shards)
+            return reported and not waiting and not any(self.store.read(n, 1) for n in shards)
+
+        time.sleep(0.5)  # for the server's last flush
+        wait_for(is_idle, 300)
+
+    @contextmanager
+    def server(self):
+        with serving(self.folder, learn=False, **self.settings) as service:
+            pin(service.process.pid, SERVER_CORE)
+            yield service
+
+    @contextmanager
+    def learner(self, **settings):
+        learner = Process("learn", self.folder, **self.settings | settings).start()
+        try:
+            pin(learner.process.pid, OTHER_CORE)
+            yield learner
+            learner.stop()
+        finally:
+            learner.kill()
+
+    @contextmanager
+    def baseline(self, name):
+        """Yields its port and its process id."""
+        port = free_port()
+        command = [
+            sys.executable,
+            "-m",
+            "uvicorn",
+            f"benchmarks.baselines:{name}",
+            "--port",
+            str(port),
+        ]
+        command += [
+            "--lifespan=off",
+            "--log-level=error",
+            "--no-proxy-headers",
+            "--no-server-header",
+        ]
+        env = os.environ | ({"BASELINE_REDIS_URL": self.redis.url} if self.redis else {})
+
+        def answers():
+            with suppress(httpx.TransportError):
+                return httpx.get(f"http://127.0.0.1:{port}/readyz", trust_env=False)
+
+        with subprocess.Popen(command, env=env) as process:
+            try:
+                wait_for(answers)
+                pin(process.pid, SERVER_CORE)
+                yield port, process.pid
+            finally:
+                process.kill()
