@@ -20,7 +20,7 @@ class Group(BaseModel):
 
     name: Label
     share: float = Field(gt=0, le=1)
-    policy: Literal["unshaded", "fixed"] | LearnerName
+    policy: Literal["unshaded", "fixed", LearnerName]
     ratio: float | None = Field(None, gt=0, le=1, description="Of the value, for `fixed`.")
 
     @model_validator(mode="after")
@@ -55,9 +55,8 @@ class Experiment(Plan):
     start: int
     end: int | None = None
 
-    def covers(self, time: float, exchange: str | None = None) -> bool:
-        """With no exchange, whether it is running on any."""
-        if exchange and self.exchanges and exchange not in self.exchanges:
+    def covers(self, time: float, exchange: str) -> bool:
+        if self.exchanges and exchange not in self.exchanges:
             return False
         return self.start <= time and (self.end is None or time < self.end)
 

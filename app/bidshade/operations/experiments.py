@@ -32,7 +32,7 @@ class Listed(Experiment):
 def listed(test: Experiment, now: float) -> Listed:
     if test.end is not None and test.end <= now:
         return Listed(**dict(test), state="ended")
-    return Listed(**dict(test), state="running" if test.covers(now) else "scheduled")
+    return Listed(**dict(test), state="running" if test.start <= now else "scheduled")
 
 
 def find_experiment(shared: Shared, name: str | None) -> Experiment | None:

@@ -86,12 +86,13 @@ def _candidates(ask: Impression, decision: Decision) -> list[Candidate]:
     if not answer.bid or terms.ratio:
         return []
     learned = curve(table, ask.value)
-    rates = {answer.bid: answer.win_rate or 0.0}
+    rates: dict[float, float] = {}
     listed = zip(learned.prices.tolist(), learned.win_rates.tolist(), strict=True)
     for price, rate in [(terms.lowest, None), *reversed(list(listed))]:
         if price > 0 and terms.lowest <= price <= ask.value:
             bid = round_up(price, ask.tick) if ask.tick else price
             rates.setdefault(bid, learned.win_rate(bid) if rate is None else rate)
+    rates.setdefault(answer.bid, learned.win_rate(answer.bid))  # where none of those is legal
     return [
         Candidate(
             price=bid, win_rate=rate, surplus=rate * (terms.worth - bid), chosen=bid == answer.bid

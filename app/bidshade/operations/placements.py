@@ -112,11 +112,7 @@ def inspect_placement(replica: Replica, asked: Inspection) -> Placement:
     table, source = rehearsal.table_of(name)
     value = asked.value
     if value is None:
-        typical = (
-            math.exp(getattr(counts, "log_value", 0) / counts.bids)
-            if counts.bids
-            else _ample_value(table)
-        )
+        typical = math.exp(counts.log_value / counts.bids) if counts.bids else _ample_value(table)
         value = float(f"{min(max(typical, LEAST_VALUE), HIGHEST_PRICE):.3g}")
 
     def bid_for(value: float) -> ValuedBid:

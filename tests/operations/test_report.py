@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+
+from bidshade.core.schemas import Action, Impression, Notice
+from bidshade.offline.markets import MARKETS
+from tests.support.operated import HALVES, Operated, group
+from tests.support.service import serving
+
+ACTION_RATE = 0.2
+
+
+def estimates(figures):
+    return {name: one and one["estimate"] for name, one in figures.items()}
+
+
+def test_the_figures_of_a_small_test_are_those_worked_by_hand(service):
+    start = service.post("/experiments", name="t", groups=HALVES)["start"]
+    for value in (4.0, 8.0):
+        answers = service.shade([Impression("p", value)] * 100)
+        for bid, wins in ((value, 8), (value / 2, 4)):
+            tickets = [answer.ticket for answer in answers if answer.bid == bid]
+            service.feedback([Notice(t, won=at < wins) for at, t in enumerate(tickets)])
+            service.actions([Action(tickets[0], revenue=0.06)])
+        service.advance(3600)
+    report = service.get("/report")
+    control, half = report["groups"]
+    assert control["bids"] + half["bids"] == 200
+    expected = {"cpm": 6, "cpa": 0.048, "roi": 1.25, "win_rate": 16 / control["bids"], "surplus": 0}
+    assert estimates(control["metrics"]) == pytest.approx(expected)
+    bids = half["bids"]
+    expected = {"cpm": 3, "cpa": 0.012, "roi": 5, "win_rate": 8 / bids, "surplus": 24 / bids}
+    assert estimates(half["metrics"]) == pytest.approx(expected)
+    against = half["against_control"]
+    changes = estimates(
+        {name: against[name]["change"] for name in ("cpm", "cpa", "roi", "surplus")}
+    )
+    assert changes == pytest.approx({"cpm": -0.5, "cpa": -0.75, "roi": 3, "surplus": None})
+    assert against["cpa"]["p_value"] is None  # two actions prove nothing
+    assert [(h["start"] - start, h["value"], h["bid"], h["paid"]) for h in half["hours"]] == [
+        (0, 4, 2, 2),
+        (3600, 8, 4, 4),
+    ]
+    assert service.get("/report", per=1)["groups"][1]["metrics"]["cpa"]["estimate"] == 12
+
+
+def test_an_ended_test_keeps_its_hours(service):
+    service.post("/experiments", name="t", groups=HALVES)
+    service.tickets(50)
+    service.advance(60)
+    service.post("/experiments/stop")
+    service.advance(20 * 86_400)
+    assert sum(one["hours"][0]["bids"] for one in service.get("/report")["groups"]) == 50
+
+
+def test_a_sum_over_exchanges_is_flagged(service):
+    service.tickets(exchange="dollars")
+    service.advance()
+    assert service.get("/report")["notes"] == []
+    service.tickets(exchange="micros")
+    service.advance()
+    assert "share a unit" in service.get("/report")["notes"][0]
+
+
+@pytest.mark.parametrize("learner", ["adaptive", "bayesmab"])
+def test_shadow_mode_learns_from_the_own_bid_and_reports_the_advice(rng, learner):
+    """Prices are near 0.5 on one placement and 2.5 on the other. The own bids take no notice."""
+    with Operated(learner=learner) as service:
+        service.post("/experiments", name="t", groups=HALVES)
+        answers = []
+        for _ in range(6):
+            for placement, median in (("cheap", 0.5), ("dear", 2.5)):
+                own = rng.uniform(0.1, 4, 500).tolist()
+                batch = service.shade([Impression(placement, 4.0, own_bid=bid) for bid in own])
+                assert [answer.bid for answer in batch] == own
+                won = (own >= median * rng.lognormal(0, 0.1, 500)).tolist()
+                service.feedback([Notice(a.ticket, w) for a, w in zip(batch, won, strict=True)])
+                answers += batch
+            service.advance(60)
+        advice = np.array([answer.shaded_bid for answer in answers])
+        assert 0.45 < np.median(advice[-1000:-500]) < 1.0
+        assert 2.2 < np.median(advice[-500:]) < 3.2
+        report = service.get("/report")
+        (shadow,) = report["other"]
+        assert [one["bids"] for one in (*report["groups"], shadow)] == [0, 0, 6000]
+        (hour,) = shadow["hours"]
+        means = np.mean([answer.bid for answer in answers]), advice.mean()
+        assert (hour["bid"], hour["advised"]) == pytest.approx(means)
+
+
+def test_equal_groups_of_clustered_traffic_differ_as_often_as_the_level_says(rng):
+    """Through tickets, ledger and tallies. Each user has a value and a price level of their own."""
+    p_values = []
+    with Operated() as service:
+        service.post("/controls", frozen=True)  # fixed ratios need no learning
+        for run in range(100):
+            groups = [group("a", 0.3, ratio=0.6), group("b", 0.7, ratio=0.6)]
+            service.post("/experiments", name=str(run), groups=groups)
+            users = rng.integers(0, 200, 1200)
+            values, levels = rng.lognormal(0, 0.5, (2, 200))[:, users]
+            asks = zip(values.tolist(), users.tolist(), strict=True)
+            answers = service.shade([Impression("p", value, key=user) for value, user in asks])
+            won = (0.6 * values >= levels * rng.lognormal(-0.7, 0.2, len(users))).tolist()
+            service.feedback([Notice(a.ticket, w) for a, w in zip(answers, won, strict=True)])
+            service.post("/experiments/stop")
+            service.advance(1)
+            against = service.get("/report", hours=1)["groups"][1]["against_control"]
+            p_values += [against[name]["p_value"] for name in ("cpm", "win_rate", "surplus")]
+    assert 0.02 <= np.mean(np.less(p_values, 0.05)) <= 0.09
+    assert 0.12 <= np.mean(np.less(p_values, 0.2)) <= 0.28
+
+
+def true_figures(auctions, ratio):
+    bid = ratio * auctions.value
+    rate = auctions.win_rate(bid)
+    spend, wins, worth = (rate * bid).sum(), rate.sum(), (rate * auctions.value).sum()
+    return {
+        "cpm": spend / wins,
+        "cpa": spend / 1000 / (wins * ACTION_RATE),
+        "roi": worth / spend,
+        "win_rate": rate.mean(),
+        "surplus": (worth - spend) / len(bid),
+    }
+
+
+def play(service, rng, auctions):
+    columns = zip(auctions.placement.tolist(), auctions.value.tolist(), strict=True)
+    answers = service.shade([{"placement": name, "value": value} for name, value in columns])
+    won = auctions.won(np.array([answer["bid"] for answer in answers]))
+    service.feedback([{"ticket": answers[at]["ticket"], "won": True} for at in np.flatnonzero(won)])
+    actions = [
+        {"ticket": answers[at]["ticket"], "revenue": auctions.value[at] / 1000 / ACTION_RATE}
+        for at in np.flatnonzero(won & (rng.random(len(won)) < ACTION_RATE))
+    ]
+    service.http.post("/actions", json=actions).raise_for_status()
+
+
+def test_served_intervals_cover_the_simulators_true_effects(tmp_path, rng):
+    runs, size, ratios = 30, 5000, {"high": 0.8, "low": 0.6}
+    auctions = MARKETS["tracking"].draw(seed=0, count=runs * size)
+    high, low = (true_figures(auctions, ratio) for ratio in ratios.values())
+    groups = [group(name, ratio=ratio) for name, ratio in ratios.items()]
+    covered, found = [], 0
+    with serving(tmp_path, clock="manual", learner="bayesmab", shards=2) as service:
+        service.admin("POST", "/controls", json={"frozen": True})
+        for run in range(runs):
+            service.admin("POST", "/experiments", json={"name": str(run), "groups": groups})
+            play(service, rng, auctions[run::runs])
+            service.admin("POST", "/experiments/stop")
+            service.advance(61)
+            tested = service.admin("GET", "/report")["groups"][1]
+            changes = {name: one["change"] for name, one in tested["against_control"].items()}
+            truths = [(changes[name], low[name] / high[name] - 1) for name in low]
+            truths += [(tested["metrics"][name], low[name]) for name in low]
+            covered.append([one["low"] <= truth <= one["high"] for one, truth in truths])
+            found += changes["cpm"]["high"] < 0 < changes["surplus"]["low"]
+    assert 0.91 <= np.mean(covered) <= 0.99
+    assert np.mean(covered, axis=0).min() >= 0.8
+    assert found == runs
