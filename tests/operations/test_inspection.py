@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bidshade.core.learner import OUTCOME
 from bidshade.core.schemas import Impression
+from bidshade.state.history import send_history
 from tests.support.operated import HALVES, Operated, group
 
 
@@ -47,6 +49,20 @@ def test_an_unseen_placement_is_shown_as_it_would_start(service):
     shown = service.get("/placement", placement="new")
     assert (shown["bids"], shown["seen"], shown["source"]) == (0, None, "prior")
     assert 0 < shown["bid"] < shown["value"]
+
+
+@pytest.mark.parametrize("learner", ["adaptive", "bayesmab"])
+@pytest.mark.parametrize("unit", [1e-3, 1e6])
+def test_a_placement_known_only_from_a_log_is_shown_at_its_own_scale(rng, learner, unit):
+    with Operated(learner=learner) as service:
+        outcomes = np.zeros(3000, OUTCOME)
+        outcomes["time"], outcomes["weight"], outcomes["price"] = service.now, 1, np.nan
+        outcomes["value"] = unit * rng.lognormal(1, 0.4, 3000)
+        outcomes["bid"] = outcomes["value"] * rng.uniform(0.1, 0.9, 3000)
+        outcomes["won"] = outcomes["bid"] > unit * rng.lognormal(0, 0.4, 3000)
+        send_history(service.store, service.replica.shared.current, "default", ["p"], outcomes, b"")
+        service.advance()
+        assert unit < service.get("/placement", placement="p")["value"] < 5 * unit
 
 
 @given(

@@ -43,6 +43,17 @@ def test_the_figures_of_a_small_test_are_those_worked_by_hand(service):
     assert service.get("/report", per=1)["groups"][1]["metrics"]["cpa"]["estimate"] == 12
 
 
+def test_a_win_rates_interval_stops_at_one(service):
+    service.post("/experiments", name="t", groups=HALVES)
+    tickets = service.tickets(200, max_shade=0)
+    service.feedback([Notice(ticket, won=at > 0) for at, ticket in enumerate(tickets)])
+    service.advance()
+    assert [one["metrics"]["win_rate"]["high"] for one in service.get("/report")["groups"]] == [
+        1,
+        1,
+    ]
+
+
 def test_an_ended_test_keeps_its_hours(service):
     service.post("/experiments", name="t", groups=HALVES)
     service.tickets(50)

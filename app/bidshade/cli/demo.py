@@ -30,7 +30,7 @@ ROW_MINUTES = (0, 4, 8, 16, 32, 60, 120, 240, 480, 60 * HOURS)
 LONGEST_STEP = 1200  # seconds of the market between turns of the clock
 CONTROL_SHARE = 0.1
 LIVE_STEP = 0.25  # seconds
-MOST_LIVE_AUCTIONS = 5_000_000
+MOST_LIVE_AUCTIONS = 2_000_000
 ROW = "{:>9} {:>9} {:>12} {:>9} {:>9} {:>15}"
 
 

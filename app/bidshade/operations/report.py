@@ -136,6 +136,9 @@ def _traffic(
 ) -> Traffic:
     total, level = _named(buckets.sum(axis=0)), question.level
     ratios, shadow = _ratios(buckets, question.per), group == SHADOW_GROUP
+    metrics = {metric: ratio and ratio.interval(level) for metric, ratio in ratios.items()}
+    if (rate := metrics["win_rate"]) and rate.high:
+        rate.high = min(rate.high, 1.0)
     contrasts: dict[Metric, Contrast | None] | None = None
     if control:
         contrasts = dict.fromkeys(get_args(Metric))
@@ -151,7 +154,7 @@ def _traffic(
         mean_value=_mean(total["value"], total["bids"]),
         mean_bid=_mean(total["offered"], total["bids"]),
         mean_advised=_mean(total["advised"], total["bids"]) if shadow else None,
-        metrics={metric: ratio and ratio.interval(level) for metric, ratio in ratios.items()},
+        metrics=metrics,
         against_control=contrasts,
         hours=[_hour(hour, sums, shadow) for hour, sums in by_hour.items() if sums["bids"]],
     )

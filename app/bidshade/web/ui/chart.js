@@ -2,7 +2,7 @@
 
 import { amount, html, svg } from "./parts.js";
 
-const [WIDTH, HEIGHT, TOP, RIGHT, BOTTOM] = [460, 215, 10, 18, 36];
+const [WIDTH, HEIGHT, TOP, RIGHT, BOTTOM] = [460, 265, 10, 18, 36];
 
 function ticks(low, high, steps) {
   const rough = (high - low) / 5;

@@ -76,6 +76,6 @@ function curveChart({ curve, value, bid }) {
 function bidChart({ bids_by_value: rows, value, bid }) {
   const points = rows.filter((row) => row.bid && row.value <= 4 * value).map((row) => [row.value, row.bid]);
   const series = [{ name: "bid", colour: "first", points }];
-  if (bid) series.push({ name: `at ${amount(value)}`, colour: "second", shape: "dot", points: [[value, bid]] });
+  if (bid) series.push({ name: `value ${amount(value)}`, colour: "second", shape: "dot", points: [[value, bid]] });
   return chart("Bid for each value", series, { label: "value" }, { label: "bid" });
 }

@@ -46,7 +46,7 @@ function figures(groups) {
 function bounded(interval, spell) {
   if (!interval) return NOTHING;
   const { estimate, low, high } = interval;
-  return [spell(estimate), low !== high && html("small", { class: "note" }, ` ${spell(low)} to ${spell(high)}`)];
+  return [spell(estimate), low !== high && html("small", {}, ` ${spell(low)} to ${spell(high)}`)];
 }
 
 // In bold where the interval leaves out zero.
