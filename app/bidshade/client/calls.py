@@ -14,10 +14,12 @@ Result = Answer | Refusal
 class Call:
     """The connection that has its results and the caller that is out of time both `claim` it."""
 
-    __slots__ = ("_claimed", "bodies", "results", "signal")
+    __slots__ = ("_claimed", "bodies", "due", "results", "signal")
 
-    def __init__(self, bodies: list[bytes], signal: "Lock | asyncio.Future[None]") -> None:
-        self.bodies = bodies
+    def __init__(
+        self, bodies: list[bytes], due: float, signal: "Lock | asyncio.Future[None]"
+    ) -> None:
+        self.bodies, self.due = bodies, due
         self.results: list[Result | None] = []
         self.signal = signal  # a held lock for a thread to wait on, or a future for a task
         self._claimed = Lock()

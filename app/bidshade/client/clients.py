@@ -92,9 +92,9 @@ class _Base:
     def _due(self, deadline: float | None) -> float:
         return time.monotonic() + (self._deadline if deadline is None else deadline)
 
-    def _submit(self, call: Call, due: float) -> float:
+    def _submit(self, call: Call) -> float:
         """Returns how long to wait for it."""
-        left = due - time.monotonic()
+        left = call.due - time.monotonic()
         return left if left > 0 and call.bodies and self._session().lanes.submit(call) else 0.0
 
     def _finish(self, call: Call, asks: Asks, waited: bool) -> list[Result]:
@@ -143,8 +143,8 @@ class Client(_Base):
         asks, bodies = self._prepare(impressions)
         signal = Lock()
         signal.acquire()
-        call = Call(bodies, signal)
-        if seconds := self._submit(call, due):
+        call = Call(bodies, due, signal)
+        if seconds := self._submit(call):
             signal.acquire(timeout=seconds)
         return self._finish(call, asks, seconds > 0)
 
@@ -176,8 +176,8 @@ class AsyncClient(_Base):
         due, loop = self._due(deadline), asyncio.get_running_loop()
         asks, bodies = self._prepare(impressions)
         signal: asyncio.Future[None] = loop.create_future()
-        call = Call(bodies, signal)
-        if seconds := self._submit(call, due):
+        call = Call(bodies, due, signal)
+        if seconds := self._submit(call):
             timer = loop.call_later(seconds, resolve, (signal,))
             try:
                 await signal

@@ -66,12 +66,13 @@ class Connection:
         self._socket: socket.socket | None = None
         self._due = math.inf
 
-    def request(self, method: str, url: httpx.URL, body: bytes = b"") -> Reply:
+    def request(self, method: str, url: httpx.URL, body: bytes = b"", due: float = 0) -> Reply:
+        """Gives up when its patience has run out and the time `due` has passed."""
         headers = [*self._headers, (b"content-length", b"%d" % len(body))]
         request = httpx.Request(
             method, url, headers=headers, stream=httpx.ByteStream(body), extensions=self._extensions
         )
-        self._due = time.monotonic() + self._patience
+        self._due = max(time.monotonic() + self._patience, due)
         try:
             response = self._transport.handle_request(request)
             try:

@@ -88,7 +88,6 @@ class Courier:
         with closing(self.connection):
             while batch := self._gather():
                 if pause := self._send(batch):
-                    self._tally.add("retries")
                     with self._changed:
                         self._changed.wait_for(lambda: self._stopped, pause)
 
@@ -118,6 +117,7 @@ class Courier:
                 self._settle(batch, {0: reply.describe()})
         except Exception as error:
             if not self._stopped:
+                self._tally.add("retries")
                 expected = isinstance(error, Unavailable | msgspec.DecodeError)
                 self._trouble.met(error, expected=expected)
             self._pause = min(self._pause * 2, LONGEST_PAUSE)

@@ -116,10 +116,11 @@ class Lanes:
 
     def _answer(self, connection: Connection, calls: list[Call]) -> None:
         bodies = [body for call in calls for body in call.bodies]
+        due = max(call.due for call in calls)
         results: list[Result | None] = []
         try:
             for start in range(0, len(bodies), MOST_A_REQUEST):
-                results += self._ask(connection, bodies[start : start + MOST_A_REQUEST])
+                results += self._ask(connection, bodies[start : start + MOST_A_REQUEST], due)
         except Exception as error:
             self.note_failure()
             self._trouble.met(error, expected=isinstance(error, Unavailable | msgspec.DecodeError))
@@ -136,9 +137,10 @@ class Lanes:
                 self._withdraw(call.results)
         wake(awaited)
 
-    def _ask(self, connection: Connection, bodies: list[bytes]) -> list[Result]:
+    def _ask(self, connection: Connection, bodies: list[bytes], due: float) -> list[Result]:
         alone = len(bodies) == 1
-        reply = connection.request("POST", self._shade, bodies[0] if alone else as_array(bodies))
+        body = bodies[0] if alone else as_array(bodies)
+        reply = connection.request("POST", self._shade, body, due)
         if alone and reply.status == 422:
             return [Refusal(msgspec.json.decode(reply.body, type=Problem).error)]
         if reply.status != 200:
