@@ -1,0 +1,184 @@
+# The learners' figures are the same on every replica, so they take max or min, never sum.
+# Thresholds of time are written as minutes * 60.
+groups:
+  - name: bidshade-serving
+    rules:
+      - alert: BidshadeDown
+        expr: up{job="bidshade"} == 0 or absent(up{job="bidshade"})
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: A replica does not answer, so its bidders are on their fallback bids.
+          action: Read its log and restart it; a bad setting is named on the last line.
+
+      - alert: BidshadeSlow
+        expr: |
+          histogram_quantile(0.99, rate(bidshade_request_seconds_bucket{route="/shade"}[5m])) > 0.0025
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of single /shade calls take more than 2.5 ms in the handler.
+          action: Look for a CPU limit on the replica, or for a bidder that is slow to send its bodies.
+
+      - alert: BidshadeStalling
+        expr: histogram_quantile(0.95, rate(bidshade_loop_delay_seconds_bucket[5m])) > 0.01
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Requests often wait more than 10 ms before a replica gets to them.
+          action: Add replicas, and give each a whole core with no CPU limit.
+
+      - alert: BidshadeRequestsRefused
+        expr: |
+          sum by (job) (rate(bidshade_refused_requests_total{status=~"400|401|413|422"}[5m]))
+            > 0.05 * sum by (job) (rate(bidshade_request_seconds_count[5m])) + 0.1
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Many requests are refused as bad.
+          action: For status 401 check the bidder's API key; otherwise the reply's `error` names the field.
+
+      - alert: BidshadeKillSwitchOn
+        expr: max by (job) (bidshade_controls{kind="fixed_ratio"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Some traffic has been on a fixed ratio for an hour.
+          action: If the trouble is over, find the scope with `bidshade control` and clear it.
+
+  - name: bidshade-store
+    rules:
+      - alert: BidshadeStoreFailing
+        expr: sum by (job, instance) (rate(bidshade_store_errors_total[2m])) > 0
+        for: 3m
+        labels: {severity: page}
+        annotations:
+          summary: A replica's calls to the store fail. It bids from its last tables.
+          action: Check that Redis is up and has memory and disk to spare; replicas recover by themselves.
+
+      - alert: BidshadeTablesStale
+        expr: bidshade_table_age_seconds > 2 * 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica has not followed the store for 2 minutes, so controls don't reach it.
+          action: Read its log. If it alone is cut off from the store, take it out of service.
+
+      - alert: BidshadeNoticesNotStored
+        expr: sum by (job) (rate(bidshade_notices_total{kind="unstored"}[2m])) > 0
+        for: 3m
+        labels: {severity: page}
+        annotations:
+          summary: Notices get 503. Those that their senders don't retry are lost.
+          action: Bring the store back, and expect the spend figures for this time to be low.
+
+      - alert: BidshadeBidsDropped
+        expr: sum by (job) (rate(bidshade_dropped_bids_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The store was away for so long that replicas dropped their oldest bid records.
+          action: Bring the store back, and don't rely on an A/B report that covers this time.
+
+  - name: bidshade-learning
+    rules:
+      - alert: BidshadeLearnerBehind
+        expr: min by (job) (bidshade_learner_lag_seconds) > 2 * 60
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: Notices are not being learned from, and the store's logs are growing.
+          action: Check that a `bidshade learn` process runs; if all are busy, add one.
+
+      - alert: BidshadeRollOverdue
+        expr: |
+          time() - max by (job) (bidshade_last_roll_timestamp_seconds)
+            - max by (job) (bidshade_roll_period_seconds) > 10 * 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The roll is 10 minutes late, so old outcomes are not being discounted.
+          action: Read the learners' logs for a shard that fails; missed rolls are caught up.
+
+      - alert: BidshadeLearnerFaults
+        expr: max by (job, kind) (rate(bidshade_learner_faults_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A learner met a damaged record or a fit that failed.
+          action: Its log says where. Reset a placement that keeps failing; for damage, check the store's disk.
+
+      - alert: BidshadeNearPlacementLimit
+        expr: |
+          max by (job) (sum without (exchange) (bidshade_placements))
+            > 0.9 * min by (job) (bidshade_placement_limit)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Placements are at 90% of their limit, past which new ones only get the prior.
+          action: Check that no request id is part of the placement's name, then raise --max-placements.
+
+      - alert: BidshadeNearExchangeLimit
+        expr: |
+          max by (job) (count without (exchange) (bidshade_placements))
+            > 0.9 * min by (job) (bidshade_exchange_limit)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Exchanges are at 90% of their limit, past which new ones are not learned.
+          action: Check what the bidder sends as `exchange`, then raise --max-exchanges.
+
+  - name: bidshade-exchanges
+    rules:
+      - alert: BidshadeNoticesStopped
+        expr: |
+          min by (job, exchange) (bidshade_silence_paused) == 1
+            and max by (job, exchange) (rate(bidshade_bids_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: 'Bids go to {{ printf "%q" $labels.exchange }}, but no notices come. Its learning is paused.'
+          action: Call one of its notice URLs from outside, and check that its bids are still accepted.
+
+      - alert: BidshadePlacementsUnheard
+        expr: |
+          max by (job, exchange) (rate(bidshade_ledger_cases_total{case="placement_unheard"}[15m]))
+            > 0.1 * max by (job, exchange) (rate(bidshade_bids_total[15m])) + 0.01
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A tenth of the bids on {{ printf "%q" $labels.exchange }} go to placements that never answer.'
+          action: Find those with bids and no wins in `bidshade placements`; fix their notices or stop bidding there.
+
+      - alert: BidshadeNoticesRejected
+        expr: |
+          sum by (job, kind) (rate(bidshade_notices_total{kind=~"forged|expired|invalid"}[5m]))
+            > on (job) group_left 0.05 * sum by (job) (rate(bidshade_notices_total[5m])) + 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of notices are rejected as {{ $labels.kind }}.
+          action: If forged, look for cut tickets or replicas with other keys; if expired, raise --horizon; if invalid, check the URL templates.
+
+      - alert: BidshadeImpossiblePrices
+        expr: |
+          max by (job, exchange) (rate(bidshade_ledger_cases_total{case="impossible_price"}[15m]))
+            > 0.05 * max by (job, exchange) (rate(bidshade_bids_total[15m])) + 0.01
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Prices from {{ printf "%q" $labels.exchange }} contradict its outcomes.'
+          action: Its min_to_win is probably in another currency or unit; convert it, or take it out of the URLs.
+
+      - alert: BidshadeWinRateOffForecast
+        # Voided bids say nothing of price, so they are left out of the observed rate.
+        expr: |
+          abs(
+            max by (job, exchange) (rate(bidshade_predicted_wins_total[30m]))
+              / max by (job, exchange) (rate(bidshade_bids_total[30m]))
+            - max by (job, exchange) (rate(bidshade_wins_total[30m]))
+              / (max by (job, exchange) (rate(bidshade_bids_total[30m]) - delta(bidshade_voided[30m]) / (30 * 60)) > 0.5)
+          ) > 0.15
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Win rates on {{ printf "%q" $labels.exchange }} are 15 points from their forecast.'
+          action: Look for frozen placements, missing win notices or unreported changes to bids; cap shading meanwhile.

@@ -1,0 +1,135 @@
+"""The rules as shipped, under `promtool test rules`: two replicas, two hours, one fault at a time.
+
+Each case states exactly which alerts fire, so a fault that wakes someone wrongly fails it too.
+"""
+
+import re
+
+import yaml
+
+from tests.support.prometheus import FOLDER, alert_rules
+from tests.support.tools import CHECKOUT, output_of, tool
+
+MINUTES = 120
+
+
+def level(value):
+    return f"{value}+0x{MINUTES}"
+
+
+def rising(a_minute):
+    return f"0+{a_minute}x{MINUTES}"
+
+
+def histogram(name, labels, bounds, slow_share):
+    counts = {bounds[0]: 6000 * (1 - slow_share), bounds[1]: 6000, "+Inf": 6000}
+    return {f'{name}_bucket{{{labels}le="{le}"}}': rising(count) for le, count in counts.items()}
+
+
+def handler(slow_share):
+    return histogram("request_seconds", 'route="/shade",', ("0.001", "0.05"), slow_share)
+
+
+def loop(slow_share):
+    return histogram("loop_delay_seconds", "", ("0.0025", "0.25"), slow_share)
+
+
+X = 'exchange="x"'
+UNHEARD = f'ledger_cases_total{{{X},case="placement_unheard"}}'
+IMPOSSIBLE = f'ledger_cases_total{{{X},case="impossible_price"}}'
+HEALTHY = (
+    handler(0.005)
+    | loop(0.02)
+    | {
+        "up{}": level(1),
+        'request_seconds_count{route="/shade"}': rising(6000),
+        'refused_requests_total{status="422"}': rising(30),
+        'refused_requests_total{status="404"}': rising(9000),  # scanners on the public port
+        'controls{kind="fixed_ratio"}': level(0),
+        'controls{kind="max_shade"}': level(3),
+        'store_errors_total{operation="write"}': "0x116 3 3 3 3",  # a blip
+        "table_age_seconds{}": level(0.4),
+        'notices_total{kind="win"}': rising(1800),
+        'notices_total{kind="unstored"}': level(40),
+        'notices_total{kind="forged"}': rising(20),
+        "dropped_bids_total{}": level(0),
+        "learner_lag_seconds{}": level(9),
+        "last_roll_timestamp_seconds{}": level(3600),
+        "roll_period_seconds{}": level(3600),
+        'learner_faults_total{kind="failed_fit"}': level(2),
+        f"placements{{{X}}}": level(600),  # summed over the replicas, it would be past the limit
+        "placement_limit{}": level(1000),
+        "exchange_limit{}": level(2),
+        f"silence_paused{{{X}}}": level(0),
+        f"bids_total{{{X}}}": rising(6000),
+        f"wins_total{{{X}}}": rising(1800),
+        f"predicted_wins_total{{{X}}}": rising(1900),
+        f"voided{{{X}}}": rising(60),
+        UNHEARD: rising(400),
+        IMPOSSIBLE: rising(200),
+    }
+)
+IDLE = {name: level(5) for name in HEALTHY if re.search("_total|_count|_bucket|voided", name)}
+# The alerts that must fire, what differs on one replica, and what differs on both.
+CASES = [
+    ([], {}, {}),
+    ([], {}, IDLE | {f"silence_paused{{{X}}}": level(1)}),
+    ([], {}, {f"voided{{{X}}}": rising(4000), f"wins_total{{{X}}}": rising(600)}),
+    ([], {"up{}": f"1x{MINUTES - 1} 0"}, {}),
+    (["Down"], {"up{}": level(0)}, {}),
+    (["Down"], {}, {"up{}": "1x9 stale"}),
+    (["Slow"], handler(0.05), {}),
+    (["Stalling"], loop(0.2), {}),
+    (["RequestsRefused"], {}, {'refused_requests_total{status="401"}': rising(600)}),
+    (["KillSwitchOn"], {}, {'controls{kind="fixed_ratio"}': level(1)}),
+    (["StoreFailing"], {'store_errors_total{operation="write"}': rising(60)}, {}),
+    (["TablesStale"], {"table_age_seconds{}": rising(60), "learner_lag_seconds{}": rising(60)}, {}),
+    (["NoticesNotStored"], {'notices_total{kind="unstored"}': rising(5)}, {}),
+    (["BidsDropped"], {"dropped_bids_total{}": "0x117 9000 9000 9000"}, {}),
+    (["LearnerBehind"], {}, {"learner_lag_seconds{}": rising(60)}),
+    (["RollOverdue"], {}, {"last_roll_timestamp_seconds{}": level(0)}),
+    (["LearnerFaults"], {}, {'learner_faults_total{kind="failed_fit"}': "0x115 1x5"}),
+    (["NearPlacementLimit"], {}, {f"placements{{{X}}}": level(950)}),
+    (["NearExchangeLimit"], {}, {'placements{exchange="y"}': level(1)}),
+    (["NoticesStopped"], {}, {f"silence_paused{{{X}}}": level(1)}),
+    (["PlacementsUnheard"], {}, {UNHEARD: rising(900)}),
+    (["NoticesRejected"], {}, {'notices_total{kind="expired"}': rising(300)}),
+    (["ImpossiblePrices"], {}, {IMPOSSIBLE: rising(1800)}),
+    (["WinRateOffForecast"], {}, {f"wins_total{{{X}}}": rising(600)}),
+]
+
+
+def promtool_case(alerts, on_one, on_both):
+    series = []
+    for replica, own in (("a", on_one), ("b", {})):
+        for selector, values in (HEALTHY | on_both | own).items():
+            named = selector if selector == "up{}" else f"bidshade_{selector}"
+            labelled = named.replace("{", f'{{job="bidshade",instance="{replica}",')
+            series.append({"series": labelled, "values": values})
+    firing = {
+        "expr": 'group by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": f"{MINUTES}m",
+        "exp_samples": [{"labels": f'{{alertname="Bidshade{a}"}}', "value": 1} for a in alerts],
+    }
+    name = f"{alerts} when {on_one | on_both}"
+    return {"name": name, "interval": "1m", "input_series": series, "promql_expr_test": [firing]}
+
+
+def test_each_fault_fires_its_alert_and_no_other(tmp_path):
+    suite = {
+        "rule_files": [str(FOLDER / "alerts.yml")],
+        "evaluation_interval": "1m",
+        "tests": [promtool_case(*case) for case in CASES],
+    }
+    (tmp_path / "suite.yml").write_text(yaml.safe_dump(suite))
+    output_of(tool("promtool"), "check", "config", FOLDER / "prometheus.yml")
+    output_of(tool("promtool"), "test", "rules", tmp_path / "suite.yml")
+
+
+def test_every_alert_has_a_case_an_action_and_a_row_in_the_manual():
+    manual = (CHECKOUT / "docs/monitoring.md").read_text()
+    tested = {f"Bidshade{alert}" for alerts, _, _ in CASES for alert in alerts}
+    assert tested == {rule["alert"] for rule in alert_rules()}
+    for rule in alert_rules():
+        assert rule["annotations"]["action"]
+        assert f"| `{rule['alert']}` | {rule['labels']['severity']} |" in manual
