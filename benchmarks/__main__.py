@@ -1,4 +1,4 @@
-"""Times each interface beside its baseline. It needs Linux, two idle cores, wrk and redis-server."""
+"""Times each interface beside its baseline. Needs Linux, two idle cores, wrk and redis-server."""
 
 import argparse
 import os

@@ -76,7 +76,7 @@ def feedback(rig):
             rig.settle()
             return np.median([saturate(port, requests, 2) for _ in range(ROUNDS)])
 
-        # The embedded store has no usual counterpart, so it is set beside a call that stores nothing.
+        # The embedded store has no usual counterpart; a call that stores nothing stands in.
         if rig.redis:
             usual = rate(usual_port, singles), f"{USUAL} on the same Redis"
         else:

@@ -29,7 +29,7 @@ def full_rate(rig):
 
 
 def learner(rig):
-    """The server's core makes bids and a notice for each, and runs Redis. The learner has the other."""
+    """One core makes bids and a notice for each, and runs Redis. The learner has the other."""
     rate = full_rate(rig)
     others = [os.getpid(), *([rig.redis.process.pid] if rig.redis else [])]
     with rig.learner() as process, InProcessShader(**rig.settings) as shader:
