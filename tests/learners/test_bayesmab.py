@@ -154,6 +154,15 @@ def test_late_wins_undo_most_of_the_harm_of_their_silence():
     assert error(corrected) < error(heard) / 3
 
 
+@pytest.mark.parametrize("rounding", [1 - 1e-7, 1 + 1e-7, 1.01])
+@pytest.mark.parametrize("won", [True, False])
+def test_a_rounded_bid_still_decides_its_own_arm(rounding, won):
+    state, _ = learn(None, auctions(SAMPLE))
+    outcomes = auctions(200, priced=False)
+    outcomes["bid"], outcomes["won"] = rounding * arms_of(state)[PRICE, 5], won
+    assert curve(learn(state, outcomes)[1], 1.0).win_rates[5] == won
+
+
 def test_an_outcome_taken_back_in_the_cold_start_is_forgotten():
     kept, wrong = auctions(20, priced=False), auctions(1, seed=1, priced=False)
     rounded = taken_back(wrong)

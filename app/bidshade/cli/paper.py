@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-import rich.console
 
 from bidshade.cli.log_options import add_log_arguments, log_options, progress_bar
-from bidshade.cli.replay import _check_report, _print_table
+from bidshade.cli.replay import _check_report
+from bidshade.cli.terminal import print_table, say
 from bidshade.offline.charts import write_page
 from bidshade.offline.charts.text import printable
 from bidshade.offline.logs import Progress, read_logs
@@ -93,12 +93,10 @@ def _days(arguments: argparse.Namespace, progress: Progress) -> Days:
 
 
 def _print(study: Study) -> None:
-    console = rich.console.Console(markup=False, emoji=False, highlight=False)
     for experiment in study.experiments:
-        _print_table(console, presentation.table(study, experiment))
-    for remark in presentation.remarks(study):
-        shown = printable(remark).encode(console.encoding, "backslashreplace")
-        console.print(shown.decode(console.encoding))
+        table = presentation.table(study, experiment)
+        print_table(table.head, table.rows, table.caption, table.text_columns)
+    say("", *presentation.remarks(study))
 
 
 def _whole(least: int, most: int) -> Callable[[str], int]:

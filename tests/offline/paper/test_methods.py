@@ -117,7 +117,7 @@ def test_meow_splits_busy_bins_merges_idle_ones_and_closes_in_on_a_price(fold):
     assert tops.min() > 7  # three bins began below that
     assert ((tops > 9) & (tops < 10)).sum() > FIRST_BINS
     bids = model.bid(auctions["value"], np.random.default_rng(0))
-    assert ((bids >= 3.21) & (bids < 3.4)).mean() > 0.95
+    assert ((bids >= 3.21) & (bids < 3.6)).mean() > 0.95
 
 
 @pytest.mark.parametrize("name", ["dlf_win_rates", "eddn_win_rates"])

@@ -40,6 +40,8 @@ from bidshade.learners.bayesmab.state import (
 from bidshade.learners.compiled import compiled
 
 ENOUGH_ROUNDS = 100  # for a period's own win rates to replace the last table
+FLOAT32_ERROR = 1e-6
+WIDEST_TICK = 0.05  # as a share of the bid
 LEAST_VALUE = 1e-300  # arms must be positive, and a tiny value may have been rounded to 0
 
 
@@ -96,8 +98,8 @@ def _copy(source: Floats, target: Floats) -> None:
 @compiled
 def _learn(state: Floats, outcome: np.void, asked: int, weight: int) -> None:
     value = max(outcome["value"], LEAST_VALUE)
-    lost_at, won_at = price_bounds(outcome["bid"], outcome["won"], outcome["price"])
     if not state[ARMS]:
+        lost_at, won_at = price_bounds(outcome["bid"], outcome["won"], outcome["price"])
         if outcome["weight"] < 0:
             _forget(state, lost_at, won_at)
         else:
@@ -105,6 +107,8 @@ def _learn(state: Floats, outcome: np.void, asked: int, weight: int) -> None:
         return
     state[STREAM] += 1
     stream, (sample, _, arms) = int(state[STREAM]), parts(state)
+    bid = _unrounded(outcome["bid"], arms)
+    lost_at, won_at = price_bounds(bid, outcome["won"], outcome["price"])
     chosen = algorithm1.eq5_select(arms)
     if outcome["weight"] < 0:
         _take_back(arms, algorithm1.infer_market(arms, chosen, lost_at, won_at, stream))
@@ -114,6 +118,19 @@ def _learn(state: Floats, outcome: np.void, asked: int, weight: int) -> None:
     slot = int(draw(stream, SLOTS - 1) * max(state[SEEN], SAMPLE))  # reservoir sampling
     if slot < SAMPLE:
         sample[slot] = value
+
+
+@compiled
+def _unrounded(bid: float, arms: Floats) -> float:
+    """The arm's price that a bid was rounded from, to float32 or up to a tick; or else the bid.
+
+    Otherwise a win would not count for the very arm that was bid, and bids would creep up.
+    """
+    nearest = arms[PRICE, 0]
+    for k in range(1, arms.shape[1]):
+        if abs(arms[PRICE, k] - bid) < abs(nearest - bid):
+            nearest = arms[PRICE, k]
+    return float(nearest if 1 - FLOAT32_ERROR <= bid / nearest <= 1 + WIDEST_TICK else bid)
 
 
 @compiled
