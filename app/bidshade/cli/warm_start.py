@@ -9,14 +9,12 @@ import numpy as np
 
 from bidshade.cli.log_options import add_log_arguments, log_options, progress_bar
 from bidshade.cli.options import STORE, add_settings, settings_from
-from bidshade.core.records import exchange_id, placement_id
 from bidshade.errors import UserError
-from bidshade.learning.bookkeeping import HISTORY_SPACE
 from bidshade.offline.logs import Log, Progress, read_logs
 from bidshade.offline.logs.parcels import parcels
 from bidshade.offline.replay.lessons import outcomes_of
 from bidshade.state.entries import decode_entry
-from bidshade.state.history import send_history
+from bidshade.state.history import is_learned, send_history
 from bidshade.state.members import LEARNERS
 from bidshade.state.shared import Shared, blank_shared, edit_shared, read_shared, store_of
 from bidshade.state.transaction import Transaction
@@ -78,7 +76,7 @@ def _send(log: Log, store: Store, shared: Shared, live: bool, progress: Progress
         if len(outcomes):
             ids, outcomes["placement"] = np.unique(outcomes["placement"], return_inverse=True)
             names = [log.placements[at] for at in ids.tolist()]
-            known = _is_known(store, shared, parcel.exchange, names[0], parcel.digest)
+            known = is_learned(store, shared, parcel.exchange, names[0], parcel.digest)
             # Sent even if known, since an interrupted run may have reached only some shards.
             send_history(store, shared, parcel.exchange, names, outcomes, parcel.digest)
             counts["known" if known else "new"] += len(outcomes)
@@ -88,12 +86,6 @@ def _send(log: Log, store: Store, shared: Shared, live: bool, progress: Progress
             backlog = 0
         progress("Teaching", rows / log.rows)
     return counts
-
-
-def _is_known(store: Store, shared: Shared, exchange: str, placement: str, digest: bytes) -> bool:
-    key = exchange_id(exchange)
-    shard = placement_id(key, placement) % shared.shards
-    return store.get(shard, HISTORY_SPACE, [key.to_bytes(4) + digest]) != [None]
 
 
 def _wait_for_learners(store: Store, shared: Shared) -> None:
