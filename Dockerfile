@@ -1,7 +1,5 @@
 FROM python:3.11-slim AS base
-# Code compiled for a generic processor stays valid on whichever machine runs the image.
 ENV PATH=/opt/bidshade/venv/bin:$PATH \
-    NUMBA_CPU_NAME=generic \
     OMP_NUM_THREADS=1 \
     OPENBLAS_NUM_THREADS=1
 
@@ -16,8 +14,9 @@ COPY pyproject.toml README.md ./
 COPY app app
 RUN tools/bin/uv pip install --python /opt/bidshade/venv --link-mode copy --no-deps .
 COPY deploy/docker/warm_up.py ./
-COPY deploy/docker/entrypoint /opt/bidshade/entrypoint
-RUN NUMBA_CACHE_DIR=/opt/bidshade/compiled python warm_up.py \
+COPY deploy/docker/entrypoint deploy/docker/processor.sh /opt/bidshade/
+RUN . /opt/bidshade/processor.sh \
+    && NUMBA_CACHE_DIR=/opt/bidshade/compiled python warm_up.py \
     && chmod -R a+rX /opt/bidshade \
     && chmod a+x /opt/bidshade/entrypoint \
     && mkdir /opt/build/data
@@ -26,7 +25,8 @@ FROM base
 COPY --from=build /opt/bidshade /opt/bidshade
 COPY --from=build --chown=10001:10001 /opt/build/data /var/lib/bidshade
 ENV BIDSHADE_HOST=0.0.0.0 \
-    BIDSHADE_DATA_DIR=/var/lib/bidshade
+    BIDSHADE_DATA_DIR=/var/lib/bidshade \
+    NUMBA_CACHE_DIR=/tmp/bidshade-compiled
 USER 10001:10001
 WORKDIR /var/lib/bidshade
 EXPOSE 8000 8001

@@ -32,10 +32,12 @@ groups:
         expr: |
           sum by (job) (rate(bidshade_refused_requests_total{status=~"400|401|413|422"}[5m]))
             > 0.05 * sum by (job) (rate(bidshade_request_seconds_count[5m])) + 0.1
+          or sum by (job, route) (rate(bidshade_refused_impressions_total[5m]))
+            > on (job) group_left 0.05 * sum by (job) (rate(bidshade_answers_total[5m])) + 0.1
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: Many requests are refused as bad.
+          summary: Many requests or impressions are refused as bad.
           action: For status 401 check the bidder's API key; otherwise the reply's `error` names the field.
 
       - alert: BidshadeKillSwitchOn
@@ -44,7 +46,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Some traffic has been on a fixed ratio for an hour.
-          action: If the trouble is over, find the scope with `bidshade control` and clear it.
+          action: If the trouble is over, find the scope with `bidshade control list` and clear it.
 
   - name: bidshade-store
     rules:

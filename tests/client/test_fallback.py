@@ -5,6 +5,7 @@ import math
 import ssl
 from fractions import Fraction
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -88,12 +89,28 @@ def test_nothing_listening_gives_the_fallback_or_no_bid(connect):
 
 def test_calls_stop_waiting_for_a_silent_shader(connect, monkeypatch):
     monkeypatch.setattr(lanes, "PATIENCE_SECONDS", 3600)
+    monkeypatch.setattr(lanes, "IDLE_SECONDS", 3600)
     with stand_in(STALLS["hung"]) as server:
         client = connect(server.url, deadline=0.2)
         for _ in range(3):  # by the third it is in doubt, and that one is the probe
             client.shade(ASK)
         monkeypatch.setattr(lanes, "PROBE_SECONDS", 3600)
         assert client.shade(ASK, deadline=3600) == FALLBACK
+
+
+def test_an_old_failure_does_not_turn_away_a_burst(monkeypatch):
+    clock = [1000.0]
+    monkeypatch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    async def burst(client):
+        return await asyncio.gather(*(client.shade(ASK) for _ in range(20)))
+
+    with stand_in(ERRORS["500"]) as server:
+        client = AsyncClient(server.url, deadline=60)
+        assert asyncio.run(client.shade(ASK)) == FALLBACK
+        server.behave, clock[0] = work, 1060.0
+        assert {answer.source for answer in asyncio.run(burst(client))} == {"learned"}
+        asyncio.run(client.aclose())
 
 
 def test_a_cancelled_task_has_its_bid_withdrawn():

@@ -45,6 +45,8 @@ HEALTHY = (
         'request_seconds_count{route="/shade"}': rising(6000),
         'refused_requests_total{status="422"}': rising(30),
         'refused_requests_total{status="404"}': rising(9000),  # scanners on the public port
+        "answers_total{}": rising(6000),
+        "refused_impressions_total{}": rising(30),
         'controls{kind="fixed_ratio"}': level(0),
         'controls{kind="max_shade"}': level(3),
         'store_errors_total{operation="write"}': "0x116 3 3 3 3",  # a blip
@@ -81,6 +83,7 @@ CASES = [
     (["Slow"], handler(0.05), {}),
     (["Stalling"], loop(0.2), {}),
     (["RequestsRefused"], {}, {'refused_requests_total{status="401"}': rising(600)}),
+    (["RequestsRefused"], {}, {"refused_impressions_total{}": rising(600)}),
     (["KillSwitchOn"], {}, {'controls{kind="fixed_ratio"}': level(1)}),
     (["StoreFailing"], {'store_errors_total{operation="write"}': rising(60)}, {}),
     (["TablesStale"], {"table_age_seconds{}": rising(60), "learner_lag_seconds{}": rising(60)}, {}),

@@ -32,17 +32,18 @@ def files_in(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
-def check_image(image, folder):
+def test_the_image_builds_and_learns_without_compiling_or_writing_to_itself(tmp_path):
+    image = Image(tmp_path)
     assert int(image.said["USER"].split(":")[0]) > 0
     assert image.command("CMD") == ["serve"]
     health, shipped = image.command("HEALTHCHECK"), image.root / "opt"
     before = files_in(shipped)
-    own = {"TMPDIR": str(folder), "NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    own = {"TMPDIR": str(tmp_path), "NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
     for learner in ("adaptive", "bayesmab"):
-        (folder / learner).mkdir()
+        (tmp_path / learner).mkdir()
         with (
             patch.dict("os.environ", image.env | own, clear=True),
-            launched(image.command("ENTRYPOINT"), folder / learner, learner=learner) as service,
+            launched(image.command("ENTRYPOINT"), tmp_path / learner, learner=learner) as service,
         ):
             answers = service.shade([{"placement": n % 3, "value": 1 + n % 7} for n in range(900)])
             service.feedback([{"ticket": a["ticket"], "won": a["bid"] > 2} for a in answers])
@@ -56,10 +57,6 @@ def check_image(image, folder):
     assert subprocess.run(health, env=env, capture_output=True).returncode == 1
     written = {path for path, _ in files_in(shipped).items() ^ before.items()}
     assert not [path for path in written if "__pycache__" not in path.parts and path.is_file()]
-
-
-def test_the_image_builds_and_learns_without_compiling_or_writing_to_itself(tmp_path):
-    check_image(Image(tmp_path), tmp_path)
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -2,15 +2,19 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
+from unittest.mock import patch
 
 import kubernetes_validate
 import pytest
 import yaml
 
 from bidshade.store.opening import open_store
+from tests.support import service as processes
 from tests.support.redis_servers import RedisServer, redis_binary
 from tests.support.service import Process, Service, free_port, wait_for
 from tests.support.tools import CHECKOUT, output_of, tool
@@ -86,8 +90,7 @@ def test_redis_as_compose_starts_it_has_no_weakness(services, tmp_path):
     server = RedisServer(tmp_path)
     options = services["redis"]["command"][1:]
     server._command = [redis_binary(), *options, "--bind", "127.0.0.1", "--port", str(server.port)]
-    with server, ExitStack() as stack:
-        stack.callback((store := open_store(tmp_path, server.url)).close)
+    with server, closing(open_store(tmp_path, server.url)) as store:
         assert store.weaknesses() == []
 
 
@@ -128,18 +131,20 @@ def test_the_pods_commands_work_together_and_the_public_port_takes_only_notices(
         found, env = container("Deployment", name)
         settings = {n.removeprefix("BIDSHADE_").lower(): text for n, text in (config | env).items()}
         process = kind(tmp_path, **settings | own)
-        assert found["args"] == [name, *(["--no-learn"] if name == "serve" else [])]
-        stack.callback(lambda: process.kill())
-        return process.start(), found
+        stack.callback(process.kill)
+        # The helper appends its own command, which the shell leaves unused as $0.
+        command = ["sh", "-c", "exec " + shlex.join([*processes.BIDSHADE, *found["args"]])]
+        with patch.object(processes, "BIDSHADE", command):
+            return process.start(), found
 
     found, env = container("StatefulSet", "redis")
     script = found["args"][0].replace("save", f"bind 127.0.0.1\nport {redis.port}\nsave")
     redis._command = ["env", *map("=".join, env.items()), *found["command"], script]
     with redis, ExitStack() as stack:
-        start(lambda *a, **k: Process("learn", *a, **k), "learn")
+        start(partial(Process, "learn"), "learn")
         ports = {"http": free_port(), "feedback": free_port()}
         service, found = start(
-            Service, "serve", learn=False, port=ports["http"], feedback_port=ports["feedback"]
+            Service, "serve", port=ports["http"], feedback_port=ports["feedback"]
         )
         stack.callback(service.http.close)
         for probe in ("startupProbe", "readinessProbe", "livenessProbe"):

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 2.0  # for a late answer
 MOST_A_REQUEST = 500  # impressions; even the longest then fit in a body
 PROBE_SECONDS = 0.1
+IDLE_SECONDS = 1.0  # with no calls, after which a failure is too old to go by
 
 
 class _Item(msgspec.Struct, gc=False):
@@ -57,7 +58,6 @@ class Lanes:
         self._shade, self._readyz = address.url("/shade"), address.url("/readyz")
         self._withdraw = withdraw
         self._calls: SimpleQueue[Call | None] = SimpleQueue()
-        self._trouble = Trouble(log, "asking bidshade for bids")
         self._doubted_from = math.inf  # shortly after a failure, until the next reply
         self._probed = 0.0
         self._stopped = False
@@ -75,6 +75,8 @@ class Lanes:
         if (now := time.monotonic()) > self._doubted_from:
             if now < self._probed + PROBE_SECONDS:
                 return False
+            if now > max(self._probed, self._doubted_from) + IDLE_SECONDS:
+                self._doubted_from = now + PROBE_SECONDS
             self._probed = now
         self._calls.put(call)
         return True
@@ -92,12 +94,13 @@ class Lanes:
             thread.join(max(until - time.monotonic(), 0))
 
     def _run(self, connection: Connection) -> None:
+        trouble = Trouble(log, "asking bidshade for bids")  # each may be on another replica
         with closing(connection):
             with suppress(Unavailable):  # connect now, so that the first bid needn't
                 connection.request("GET", self._readyz)
             self.tried.set()
             while calls := self._take():
-                self._answer(connection, calls)
+                self._answer(connection, calls, trouble)
 
     def _take(self) -> list[Call]:
         """The next call and any that wait behind it, to share a request. Empty after `stop`."""
@@ -114,7 +117,7 @@ class Lanes:
                     size += len(call.bodies)
         return calls
 
-    def _answer(self, connection: Connection, calls: list[Call]) -> None:
+    def _answer(self, connection: Connection, calls: list[Call], trouble: Trouble) -> None:
         bodies = [body for call in calls for body in call.bodies]
         due = max(call.due for call in calls)
         results: list[Result | None] = []
@@ -123,11 +126,11 @@ class Lanes:
                 results += self._ask(connection, bodies[start : start + MOST_A_REQUEST], due)
         except Exception as error:
             self.note_failure()
-            self._trouble.met(error, expected=isinstance(error, Unavailable | msgspec.DecodeError))
+            trouble.met(error, expected=isinstance(error, Unavailable | msgspec.DecodeError))
             results += [None] * (len(bodies) - len(results))
         else:
             self._doubted_from = math.inf
-            self._trouble.passed()
+            trouble.passed()
         remaining, awaited = iter(results), []
         for call in calls:
             call.results = list(islice(remaining, len(call.bodies)))

@@ -36,6 +36,7 @@ class Meter:
         self.latencies: dict[str, list[float]] = {name: [] for name in (*ROUTES, LOOP)}
         # Each starts at 0, or Prometheus would miss its first rise.
         self.refused: Counter[str] = Counter(dict.fromkeys(STATUSES, 0))
+        self.refused_impressions: Counter[str] = Counter({"/shade batch": 0})
         self._histograms = {name: np.zeros(len(LATENCY_BOUNDS) + 2) for name in self.latencies}
 
     def histograms(self) -> dict[str, list[float]]:

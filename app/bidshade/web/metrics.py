@@ -29,6 +29,7 @@ COUNTERS = {
     "notices": ("kind", "Notices and actions received."),
     "notice_prices": ("result", "Notices with a min_to_win, by whether it was a price."),
     "refused_requests": ("status", "Requests to the hot routes that got an error."),
+    "refused_impressions": ("route", "Bad impressions in arrays that were answered."),
     "store_errors": ("operation", "Failed calls to the store."),
     "dropped_bids": ("reason", "Bids whose records were dropped, approximately."),
 }
@@ -64,6 +65,7 @@ class Metrics(Collector):
                 "notices": self._intake.received,
                 "notice_prices": replica.reader.prices,
                 "refused_requests": self._meter.refused,
+                "refused_impressions": self._meter.refused_impressions,
                 "store_errors": {
                     "read": replica.trouble.count,
                     "write": replica.outbox.trouble.count,
