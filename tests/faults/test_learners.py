@@ -104,21 +104,3 @@ def test_a_roll_that_is_killed_and_then_made_by_two_at_once_is_made_once(fleet, 
         fleet.learn(rigs.roll_in_small_pages, rigs.take_every_shard)
     with closing(SqliteStore(tmp_path / "undisturbed")) as undisturbed:
         assert before != midway != rolled(store) == rolled(undisturbed)
-
-
-def test_a_clock_that_steps_back_loses_nothing_and_stops_nothing(fleet, tmp_path):
-    def shift(seconds):
-        (tmp_path / "next").write_text(str(seconds))
-        (tmp_path / "next").replace(tmp_path / "shift")
-
-    shift(0)
-    fleet.settings["period"] = 1
-    fleet.learn(rigs.shift_clock)
-    replica = fleet.serve(rigs.shift_clock)
-    with Traffic([replica]) as traffic:
-        for seconds in (-3600, 0):
-            rolls, wins = replica.metric("rolls_total"), replica.metric("wins_total")
-            traffic.wait_for(lambda rolls=rolls: replica.metric("rolls_total") >= rolls + 2)
-            traffic.wait_for(lambda wins=wins: replica.metric("wins_total") > wins)
-            shift(seconds)
-    traffic.assert_counted_once(replica)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -142,6 +143,24 @@ def test_a_service_that_starts_before_redis_answers_and_then_joins(fleet):
         traffic.go_on()
     traffic.assert_counted_once(replicas[0])
     assert not fleet.settings["data_dir"].exists()
+
+
+def test_a_ticket_from_a_replica_that_has_yet_to_join_is_not_called_forged(fleet):
+    redis = fleet.use_redis()
+    redis.kill()
+    slow, quick = fleet.serve(), fleet.serve()
+    notice = wins_of(slow, "p")[0]
+    slow.process.send_signal(signal.SIGSTOP)
+    redis.start()
+
+    def status(notice):
+        return quick.http.post("/feedback", json=notice).status_code
+
+    own = wins_of(quick, "p")[0]
+    wait_for(lambda: status(own) == 200)
+    assert status(notice) == 503
+    slow.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: status(notice) == 200)
 
 
 @linux_only

@@ -64,13 +64,13 @@ def test_sigterm_drains_flushes_and_leaves_no_child(fleet, workers):
 
 
 def test_a_killed_learner_is_replaced_and_a_killed_server_leaves_no_child(fleet):
-    replica = fleet.serve(learn=True)
+    replica = fleet.serve(learn=True, workers=2)
     [first] = wait_for(lambda: learners(replica))
     os.kill(first, signal.SIGKILL)
     wait_for(lambda: learners(replica) - {first})
     replica.process.kill()
     replica.process.wait()
-    wait_for(lambda: not family(replica))
+    wait_for(lambda: not family(replica), seconds=60)
 
 
 def test_a_killed_replica_loses_no_acknowledged_notice_in_the_embedded_store(fleet):

@@ -4,7 +4,7 @@ from zlib import crc32
 
 from bidshade.core.records import exchange_id, placement_id, placement_key
 from bidshade.ledger.placements import SPACE as COUNTS_SPACE
-from bidshade.state import envelope, shared
+from bidshade.state import envelope, shared, summary
 from bidshade.state.backup import export
 from bidshade.state.tables import state_space, table_space
 from bidshade.store.base import SHARED, Changes
@@ -82,15 +82,18 @@ def test_state_from_a_later_release_is_refused_and_left_as_it_is(fleet):
     overwrite(store, 0, STATES, key_of("p"), posterior)  # the notices have waited in the log
     wait_for(lambda: replica.counts("p") == (200, 100, 100, 0))
 
-    [document] = store.get(SHARED, shared.SPACE, [shared.KEY])
-    later = from_a_later_release(document)
-    overwrite(store, SHARED, shared.SPACE, shared.KEY, later)
-    for command in ("serve", "learn"):
+    learner.stop()
+    for command, shard, space, key in [
+        ("serve", 0, summary.SPACE, summary.KEY),
+        ("learn", SHARED, shared.SPACE, shared.KEY),
+    ]:
+        later = from_a_later_release(*store.get(shard, space, [key]))
+        overwrite(store, shard, space, key, later)
         refusal = fleet.run(command, port=unused_port())
         assert refusal.returncode == 1
         [line] = refusal.stderr.splitlines()
         assert "needs a later bidshade" in line
-    assert store.get(SHARED, shared.SPACE, [shared.KEY]) == [later]
+        assert store.get(shard, space, [key]) == [later]
 
 
 def test_the_store_stops_growing_under_steady_traffic(either_fleet, tmp_path):

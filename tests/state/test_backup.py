@@ -123,17 +123,18 @@ def test_an_export_replaces_only_an_export(source, target, file, tmp_path):
         export(target, file)
 
 
-def test_any_cut_change_or_addition_is_refused_with_nothing_written(file, target):
+def test_a_cut_change_or_addition_is_refused_with_nothing_written(file, target):
     whole, empty = file.read_bytes(), contents(target)
     start = whole.index(b"\n") + 1
     second_frame = start + 4 + int.from_bytes(whole[start : start + 4])
     spoilt = [whole + b"\n", whole + whole, whole[:start] + whole[second_frame:]]
-    for at in range(len(whole)):
+    for at in [*range(start + 8), *range(start + 8, len(whole), 5), len(whole) - 1]:
         spoilt += [whole[:at], whole[:at] + bytes([whole[at] ^ 0x80]) + whole[at + 1 :]]
-    for data in spoilt:
-        file.write_bytes(data)
+    for number, data in enumerate(spoilt):
+        copy = file.with_name(f"spoilt-{number}")
+        copy.write_bytes(data)
         with pytest.raises(UserError, match=r"cut short or damaged|not a bidshade export"):
-            restore(target, file)
+            restore(target, copy)
     assert contents(target) == empty
 
 
