@@ -48,7 +48,7 @@ def grow(post: Posterior) -> None:
     reach = min(3 / slope(post), 4.0) + post.spread
     middle = min(median, post.centre + post.spread)
     knots.lay(post, middle - reach, middle + reach)
-    post.size, post.untended = BUSY, 0.0
+    post.size = BUSY
     for at in range(THIN):
         post.variance[at] = 0.0
     for block in range(3):

@@ -6,7 +6,10 @@ from bidshade.learners.adaptive.model import slope
 from bidshade.learners.adaptive.posterior import DRIFT, WINDOWS, Posterior
 from bidshade.learners.compiled import compiled
 
-USUAL_VOLATILITY = 0.04**2  # of the log price, in an hour
+USUAL_VOLATILITY = 0.03**2  # of the log price, in an hour
+LEAST_VOLATILITY = 0.005**2
+ADAPTATION = 0.3
+BALANCE = 1.0
 MOST_VOLATILITY = 0.3**2
 SHOCK_VOLATILITY = 2.0  # what a shock multiplies it by
 MOST_WANDER = 0.5**2  # however long a placement is idle
@@ -38,15 +41,13 @@ def watch(post: Posterior, error: float, variance: float, response: float) -> No
         # The last term allows for the skew of a sum that holds few wins, or few losses.
         if abs(errors) > SHOCK * math.sqrt(spread) + 1:
             shift = max(shift, min(abs(errors) / (responses + 1e-9), 3.0))
+    # The errors of a well-tuned filter are uncorrelated, so they sum to what chance would give.
+    excess = min(errors**2 / spread, SHOCK**2) - BALANCE
+    post.volatility *= 1 + ADAPTATION * (1 - memory) * excess
+    post.volatility = min(max(post.volatility, LEAST_VOLATILITY), MOST_VOLATILITY)
     if shift:
         post.covariance[DRIFT, DRIFT] += (2 * shift) ** 2
-        post.volatility = min(post.volatility * SHOCK_VOLATILITY, MOST_VOLATILITY)
+        post.volatility *= SHOCK_VOLATILITY
         for window in range(WINDOWS):
             for term in range(3):
                 post.surprise[window, term] = 0.0
-
-
-@compiled
-def calm(post: Posterior, discount: float) -> None:
-    """Let the volatility that shocks added fade."""
-    post.volatility = USUAL_VOLATILITY * (post.volatility / USUAL_VOLATILITY) ** (discount**8)

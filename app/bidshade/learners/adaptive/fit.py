@@ -7,7 +7,8 @@ import numpy as np
 from bidshade.core.arrays import Floats, Ints, Records
 from bidshade.learners.adaptive import blocks, drift, knots, priors
 from bidshade.learners.adaptive.model import floor_unit, slope
-from bidshade.learners.adaptive.observe import cap_ceiling, observe
+from bidshade.learners.adaptive.observe import Outcome, observe
+from bidshade.learners.adaptive.pool import TRAFFIC
 from bidshade.learners.adaptive.posterior import (
     BUSY,
     DRIFT,
@@ -18,14 +19,17 @@ from bidshade.learners.adaptive.posterior import (
     load,
     save,
 )
+from bidshade.learners.adaptive.sequence import FRESH, LATE_WIN, NOTHING_NEW
 from bidshade.learners.compiled import compiled
 
 TENDING = 128  # outcomes between moves of a busy placement's knots
-VALUE_MEMORY = 5000  # outcomes
+TRAFFIC_MEMORY = 5000  # outcomes
 FIRST_SPREAD, LEAST_SPREAD = 0.7, 0.1
 LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
-YOUTH = 0.6
+YOUTH = 10_000  # outcomes
+YOUNG_FORGETTING = 0.6
 LONG_RUN = 12
+CEILING_FORGETTING = 6.0
 
 
 @compiled
@@ -35,8 +39,10 @@ def fit(
     old: Floats,
     spans: Ints,
     outcomes: Records,
+    kinds: Ints,
     order: Ints,
     traits: Floats,
+    ceiling: float,
     clock: Floats,
     size: int,
     new: Floats,
@@ -59,20 +65,20 @@ def fit(
                 cells[at] = 0.0
             _begin(post, outcomes, order[first:last], period)
             priors.start(post, traits)
+        _set_ceiling(post, ceiling)
         if size > post.size:
             blocks.grow(post)
         elif size < post.size:
             blocks.shrink(post)
         if first < last:
             before = post.count
-            _learn(post, outcomes, order[first:last], traits, spare)
+            _learn(post, outcomes, kinds, order[first:last], traits, spare, lesson)
             growth = math.log((post.count + 1) / (before + 1))
             priors.teach(post, LESSON_WEIGHT * min(growth, 3.0), lesson)
-            lesson[-1] += post.count - before
+            lesson[TRAFFIC] += post.count - before
         if period > post.period:
             _roll(post, period - post.period, clock[2], clock[3])
             priors.swap_prior(post, traits, spare[0])
-            cap_ceiling(post)
         save(post, cells, new[row])
 
 
@@ -86,58 +92,69 @@ def _begin(post: Posterior, outcomes: Records, order: Ints, period: float) -> No
 
 
 @compiled
-def _learn(post: Posterior, outcomes: Records, order: Ints, traits: Floats, spare: Floats) -> None:
+def _learn(
+    post: Posterior,
+    outcomes: Records,
+    kinds: Ints,
+    order: Ints,
+    traits: Floats,
+    spare: Floats,
+    lesson: Floats,
+) -> None:
     seen, wins = 0, 0
     for at in order:
-        outcome = outcomes[at]
-        if _is_fresh(outcomes, at):
-            seen, wins = seen + 1, wins + outcome.won
-            share = 1 / min(post.count + seen, VALUE_MEMORY)
-            away = math.log(outcome.value) - post.origin - post.centre
-            post.centre += share * away
-            variance = post.spread**2 + min(share, 0.1) * ((1 - share) * away**2 - post.spread**2)
-            post.spread = max(math.sqrt(variance), LEAST_SPREAD)
-            post.usual_bid += share * (math.log(outcome.bid) - post.origin - post.usual_bid)
-            post.silence += share * (outcome.silent - post.silence)
-            post.lift += share * (math.log1p(outcome.floor / floor_unit(post)) - post.lift)
-        else:
-            post.late_wins += outcome.weight * outcome.won
-        post.wins += outcome.weight * outcome.won
-    post.late_wins = min(max(post.late_wins, 0.0), max(post.wins, 0.0))
-    post.wins = max(post.wins, 0.0)
+        if kinds[at] == FRESH:
+            seen, wins = seen + 1, wins + outcomes[at].won
+            _describe(post, outcomes[at], 1 / min(post.count + seen, TRAFFIC_MEMORY))
+        post.late_wins += kinds[at] == LATE_WIN
+        post.wins += kinds[at] == LATE_WIN
+    post.wins += wins
     priors.swap_prior(post, traits, spare[0])
     # Wins and losses that are sent in separate bursts are no shock, unless the burst repeats.
     streak = 0.0 if seen < LONG_RUN or 0 < wins < seen else 1.0 if wins else -1.0
     post.streak = 0.0 if streak == post.streak else streak
     for at in order:
-        outcome = outcomes[at]
-        fresh = _is_fresh(outcomes, at)
-        drift.wander(post, outcome.time)
-        luck = (math.log(outcome.value) * 97.3 + math.log(outcome.bid) * 61.7 + outcome.time) % 1
-        observe(post, outcome, fresh, luck, spare)
-        cap_ceiling(post)
-        if fresh:
-            post.count += 1
-            post.traffic += 1
-            if int(post.count) % 16 == 0 and post.count < 20000:
-                if YOUTH:
-                    _discount(post, 1 - YOUTH * 16 / (post.count + 200))
-                if post.count < 2000:
-                    priors.swap_prior(post, traits, spare[0])
-            if post.size == BUSY:
-                post.untended += 1
-                if post.untended >= TENDING:
-                    post.untended = 0.0
-                    blocks.weigh_blocks(post)
-                    knots.move_knots(post)
+        if kinds[at] != NOTHING_NEW:
+            drift.wander(post, outcomes[at].time)
+            observe(post, outcomes[at], kinds[at], spare, lesson)
+        if kinds[at] == FRESH:
+            _count(post, traits, spare[0])
     post.streak = streak
 
 
 @compiled
-def _is_fresh(outcomes: Records, at: int) -> bool:
-    """Whether this is an auction's first outcome: a replacement follows what it takes back."""
-    replaces = at > 0 and outcomes[at - 1].weight < 0 and outcomes[at - 1].bid == outcomes[at].bid
-    return bool(outcomes[at].weight > 0 and not replaces)
+def _set_ceiling(post: Posterior, ceiling: float) -> None:
+    """What was learned under a very different ceiling is largely forgotten."""
+    if post.ceiling and post.ceiling != ceiling:
+        _discount(
+            post, max(math.exp(-CEILING_FORGETTING * math.log(ceiling / post.ceiling) ** 2), 0.01)
+        )
+    post.ceiling = ceiling
+
+
+@compiled
+def _describe(post: Posterior, outcome: Outcome, share: float) -> None:
+    """Move the running means of the placement's traffic this share of the way to an outcome."""
+    away = math.log(outcome.value) - post.origin - post.centre
+    post.centre += share * away
+    variance = post.spread**2 + min(share, 0.1) * ((1 - share) * away**2 - post.spread**2)
+    post.spread = max(math.sqrt(variance), LEAST_SPREAD)
+    post.usual_bid += share * (math.log(outcome.bid) - post.origin - post.usual_bid)
+    post.lift += share * (math.log1p(outcome.floor / floor_unit(post)) - post.lift)
+
+
+@compiled
+def _count(post: Posterior, traits: Floats, spare: Floats) -> None:
+    """Count an outcome, and do the upkeep that is then due."""
+    post.count += 1
+    post.traffic += 1
+    # The first outcomes were absorbed around a poor estimate, so they are forgotten faster.
+    if int(post.count) % 32 == 0 and post.count < YOUTH:
+        _discount(post, 1 - YOUNG_FORGETTING * 32 / (post.count + 200))
+        priors.swap_prior(post, traits, spare)
+    if post.size == BUSY and int(post.count) % TENDING == 0:
+        blocks.weigh_blocks(post)
+        knots.move_knots(post)
 
 
 @compiled
@@ -148,7 +165,6 @@ def _roll(post: Posterior, periods: float, kappa: float, pool_discount: float) -
     post.wins *= discount
     post.late_wins *= discount
     post.traffic *= pool_discount**periods
-    drift.calm(post, discount)
     _discount(post, discount)
 
 

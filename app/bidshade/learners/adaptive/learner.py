@@ -11,8 +11,16 @@ from bidshade.core.learner import Update
 from bidshade.core.options import LearnerOptions
 from bidshade.core.table import Table
 from bidshade.errors import NewerFormat
-from bidshade.learners.adaptive import priors, tables
+from bidshade.learners.adaptive import sequence, tables
 from bidshade.learners.adaptive.fit import fit
+from bidshade.learners.adaptive.pool import (
+    LOG_SLOPE,
+    POOL_SIZE,
+    PRICE,
+    TRAFFIC,
+    ceiling,
+    population,
+)
 from bidshade.learners.adaptive.posterior import BUSY, FORMAT, HEAD, POSTERIOR, THIN, stored_cells
 from bidshade.learners.compiled import pack_tables
 
@@ -21,13 +29,12 @@ HOURLY_POOL_DISCOUNT = 0.9
 BUSY_COUNT = 200  # outcomes that earn the rich model,
 BUSY_SHARE = 1 / 4000  # if they are also this share of the exchange's traffic
 PRIOR_COUNT = 50  # outcomes before the pool answers for unseen placements
-SHUFFLED_SECONDS = 300
 CHUNK = 512  # placements at a time, which keeps the arrays in the processor's cache
 
 
 class Adaptive:
     name = "adaptive"
-    pool_size = priors.POOL_SIZE
+    pool_size = POOL_SIZE
 
     def __init__(self, options: LearnerOptions) -> None:
         self.period = options.period
@@ -41,10 +48,11 @@ class Adaptive:
         outcomes = np.require(outcomes, requirements=["C", "W"])
         bounds = np.searchsorted(outcomes["placement"], np.arange(len(states) + 1))
         spans = np.stack([offsets[:-1], offsets[1:], bounds[:-1], bounds[1:]], axis=1)
-        order = _shuffle(outcomes, bounds)
+        kinds = sequence.classify(outcomes)
+        order = sequence.shuffle(outcomes, kinds, bounds[1:])
         known = (spans[:, 0] < spans[:, 1]) | (spans[:, 2] < spans[:, 3])
-        busy = _earns_rich_model(heads, np.diff(bounds), pool[-1])
-        traits = priors.population(pool)
+        busy = _earns_rich_model(heads, pool[TRAFFIC])
+        traits = population(pool)
         clock = np.array([now, self.period, self.kappa, self.pool_discount])
         work = np.zeros(1, POSTERIOR)
         update = Update([b""] * len(states), [None] * len(states), np.zeros(self.pool_size))
@@ -59,8 +67,10 @@ class Adaptive:
                     old,
                     spans[chunk],
                     outcomes,
+                    kinds,
                     order,
                     traits,
+                    ceiling(pool),
                     clock,
                     size,
                     new,
@@ -74,21 +84,21 @@ class Adaptive:
         return update
 
     def prior(self, pool: Floats) -> Table | None:
-        if pool[-1] < PRIOR_COUNT:
+        if pool[TRAFFIC] < PRIOR_COUNT:
             return None
-        return _prior_table(priors.population(pool))
+        return _prior_table(population(pool), ceiling(pool))
 
 
-def _prior_table(traits: Floats) -> Table:
+def _prior_table(traits: Floats, top: float) -> Table:
     """The population's predictive distribution of the price, given one impression's value."""
     mean, trend, reference, deviation = traits.T
-    slope, tie = np.exp(mean[priors.LOG_SLOPE]), 1 + trend[priors.PRICE]
-    spread = np.sqrt(slope**-2 + deviation[priors.PRICE] ** 2)
+    slope, tie = np.exp(mean[LOG_SLOPE]), 1 + trend[PRICE]
+    spread = np.sqrt(slope**-2 + deviation[PRICE] ** 2)
     probits = np.append(-9, np.linspace(-3, 3.5, 63))[None, None]
-    prices = np.exp(reference[priors.PRICE] + mean[priors.PRICE] + spread * probits)
-    rates = ndtr(probits) * min(np.exp(mean[priors.LOG_CEILING]), 1)
-    doubt = np.sqrt(rates * (1 - rates)) * deviation[priors.PRICE] / spread
-    anchor = np.exp(reference[priors.PRICE])
+    prices = np.exp(reference[PRICE] + mean[PRICE] + spread * probits)
+    rates = ndtr(probits) * top
+    doubt = np.sqrt(rates * (1 - rates)) * deviation[PRICE] / spread
+    anchor = np.exp(reference[PRICE])
     return pack_tables(prices, rates[:, :, None], doubt, anchors=anchor, tilts=tie, jitter=1.0)[0]
 
 
@@ -111,17 +121,7 @@ def _decode(states: Sequence[bytes | None]) -> tuple[Floats, Ints, Records]:
     raise ValueError("a placement's state is corrupt")
 
 
-def _shuffle(outcomes: Records, bounds: Ints) -> Ints:
-    """An order in which wins and losses are mixed, however they arrived, and pairs stay pairs."""
-    times, placements = outcomes["time"], outcomes["placement"]
-    blocks = (times - times[bounds[placements]]) // SHUFFLED_SECONDS
-    luck = np.random.default_rng(len(outcomes)).random(len(outcomes))
-    after_reversal = np.flatnonzero(outcomes["weight"][:-1] < 0)
-    luck[after_reversal + 1] = luck[after_reversal]
-    return np.lexsort((blocks + luck, placements))
-
-
-def _earns_rich_model(heads: Records, arriving: Ints, all_traffic: float) -> Bools:
+def _earns_rich_model(heads: Records, all_traffic: float) -> Bools:
     need = np.where(heads["size"] == BUSY, 0.5, 1.0)
     busy: Bools = heads["count"] >= need * BUSY_COUNT
     return busy & (heads["traffic"] >= need * BUSY_SHARE * all_traffic)

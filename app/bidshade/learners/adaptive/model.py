@@ -6,7 +6,6 @@ from bidshade.learners.adaptive.posterior import (
     BEND,
     BENDS,
     BUSY,
-    CEILING,
     DRIFT,
     FLOOR,
     HIGH,
@@ -23,7 +22,7 @@ from bidshade.learners.adaptive.posterior import (
 from bidshade.learners.compiled import compiled
 
 OUTER_BEND = 2.5  # where the tie to value may change, in standard deviations of log value
-INNER_BENDS = (-1.4, -0.5, 0.3, 1.0, 1.7, 4.0)
+INNER_BENDS = (-1.6, -0.9, -0.3, 0.3, 1.0, 1.7, 4.0)
 SHAPE_START, SHAPE_WIDTH = -2.5, 0.3  # in the linear index
 FLOOR_UNIT = 0.25  # of the typical value: floors far below it say nothing about the price
 LEAST_SLOPE = 0.15
@@ -46,11 +45,6 @@ def slope(post: Posterior) -> float:
 
 
 @compiled
-def ceiling(post: Posterior) -> float:
-    return math.exp(min(post.mean[CEILING], 0.0))
-
-
-@compiled
 def floor_unit(post: Posterior) -> float:
     return FLOOR_UNIT * math.exp(post.origin + post.centre)
 
@@ -70,7 +64,6 @@ def linear_index(post: Posterior, bid: float, value: float, lift: float) -> floa
     post.gradient[HIGH] = -_hinge(post, value, OUTER_BEND)
     post.gradient[LOW] = -_hinge(post, value, -OUTER_BEND)
     post.gradient[FLOOR] = -lift
-    post.gradient[CEILING] = 0.0
     if post.size == BUSY:
         for bend in range(BENDS):
             post.gradient[BEND + bend] = -_hinge(post, value, INNER_BENDS[bend])

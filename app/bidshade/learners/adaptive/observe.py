@@ -7,80 +7,80 @@ from bidshade.core.arrays import Floats
 from bidshade.learners.adaptive import drift, knots
 from bidshade.learners.adaptive.model import (
     SAME_PRICE,
-    ceiling,
     floor_unit,
     index,
     normal_cdf,
     normal_pdf,
     slope,
 )
+from bidshade.learners.adaptive.pool import note_hearing
 from bidshade.learners.adaptive.posterior import (
     BUSY,
-    CEILING,
     LEVEL,
     Posterior,
-    clear_gradient,
     correct,
     project,
 )
+from bidshade.learners.adaptive.sequence import FRESH, LATE_PRICE, LATE_WIN, TAKEN_BACK
 from bidshade.learners.compiled import compiled
 
 Outcome = Any  # one OUTCOME record
 
 FLUKE = 1e-3  # the chance of an outcome that no bid explains
 MOST_PULL = 2.2  # of one outcome on the index, so that heavy tails do no harm
-ENOUGH_PROMPT = 0.6
+ENOUGH_PROMPT = 0.5  # of wins
 QUESTIONS = 3  # put to each reported price
 LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
 
 
 @compiled
-def observe(post: Posterior, outcome: Outcome, fresh: bool, luck: float, spare: Floats) -> None:
-    """Update the posterior. An outcome that is not `fresh` takes back or replaces an old one.
-
-    Such a pair moves only the mean: the first report has already narrowed the covariance by what
-    the auction was expected to tell.
-    """
+def observe(post: Posterior, outcome: Outcome, kind: int, spare: Floats, lesson: Floats) -> None:
     bid = math.log(outcome.bid) - post.origin
     value = math.log(outcome.value) - post.origin
     lift = math.log1p(outcome.floor / floor_unit(post))
     probit = index(post, bid, value, lift)
     variance = project(post)
     widening = math.sqrt(1 + max(variance, 0.0))
-    probit /= widening
-    prompt = 1 - post.late_wins / (post.wins + 1)
-    lateness = max(ENOUGH_PROMPT - prompt, 0.0) / (1 - prompt + 1e-9)
-    top = ceiling(post) * max(prompt, ENOUGH_PROMPT)
-    rate = FLUKE + (top - 2 * FLUKE) * normal_cdf(probit)
-    response = top * normal_pdf(probit) / widening
-    to_level = response * post.gradient[LEVEL]
-    explained = response**2 * variance + 2 * response * rate * post.gain[CEILING]
-    explained += rate**2 * post.covariance[CEILING, CEILING]
     for at in range(post.size):
         spare[BEFORE, at] = post.mean[at]
-        post.gain[at] = response * post.gain[at] + rate * post.covariance[CEILING, at]
-    weight = outcome.weight * (1.0 if fresh else lateness)
-    noise = max(rate * (1 - rate), 1.5 * explained, response / MOST_PULL)
-    correct(post, weight * (outcome.won - rate) / noise, max(weight, 0.0) / noise)
-    if outcome.price >= 0:
-        _question_price(post, outcome, value, lift, widening, fresh, luck, spare)
-    if fresh and post.streak == 0:
-        prompt /= max(prompt, ENOUGH_PROMPT)
-        rate *= prompt
-        drift.watch(post, outcome.won - rate, rate * (1 - rate), prompt * to_level)
-    if fresh and post.size == BUSY:
+    if kind != LATE_PRICE:
+        _learn_result(post, outcome.won, kind, probit / widening, variance, widening)
+    if outcome.price >= 0 and kind != TAKEN_BACK:
+        _question_price(post, outcome, value, lift, widening, spare)
+    if kind in (FRESH, LATE_WIN):
+        note_hearing(lesson, probit / widening, not outcome.silent, kind == FRESH)
+    if post.size == BUSY and kind == FRESH:
         knots.note_bid(post, bid)
-    if post.size == BUSY and outcome.weight > 0 and outcome.price > outcome.floor * (1 + 1e-6):
+    if post.size == BUSY and outcome.price > outcome.floor * (1 + 1e-6) and kind != TAKEN_BACK:
         knots.note_price(post, outcome.price)
 
 
 @compiled
-def cap_ceiling(post: Posterior) -> None:
-    """Move the mean to the likeliest point at which the ceiling is at most 1."""
-    if post.mean[CEILING] > 0:
-        clear_gradient(post)
-        post.gradient[CEILING] = 1.0
-        correct(post, -post.mean[CEILING] / project(post), 0.0)
+def _learn_result(
+    post: Posterior, won: bool, kind: int, probit: float, variance: float, widening: float
+) -> None:
+    """Learn a win or a loss, given `gain` and the index's `variance` at its bid.
+
+    Only a share of wins is known when a bid is first learned from, which is one more ceiling.
+    Late wins measure that share, and teach the curve only as far as the share is too small.
+    """
+    prompt = 1 - post.late_wins / (post.wins + 1)
+    counted = max(prompt, ENOUGH_PROMPT)
+    top = post.ceiling * counted
+    rate = FLUKE + (top - 2 * FLUKE) * normal_cdf(probit)
+    response = top * normal_pdf(probit) / widening
+    for at in range(post.size):
+        post.gain[at] *= response
+    noise = max(rate * (1 - rate), 1.5 * response**2 * variance, response / MOST_PULL)
+    if kind == FRESH:
+        correct(post, (won - rate) / noise, 1 / noise)
+        if prompt == counted and not post.streak:
+            drift.watch(post, won - rate, rate * (1 - rate), response * post.gradient[LEVEL])
+    elif kind == LATE_WIN:
+        weight = (counted - prompt) / (1 - prompt + 1e-9)
+        correct(post, weight / noise, weight / noise)
+    else:  # the covariance stays, so that many reversals at once can't make it blow up
+        correct(post, (rate - won) / noise, 0.0)
 
 
 @compiled
@@ -90,8 +90,6 @@ def _question_price(
     value: float,
     lift: float,
     widening: float,
-    fresh: bool,
-    luck: float,
     spare: Floats,
 ) -> None:
     """Close in on a reported price by halving, on the side of the bid where it is known to be.
@@ -103,6 +101,7 @@ def _question_price(
     price = math.log(outcome.price) - post.origin if outcome.price else -math.inf
     floor = math.log(outcome.floor) - post.origin + SAME_PRICE if outcome.floor else -math.inf
     asked = math.log(outcome.bid) - post.origin
+    luck = (value * 97.3 + asked * 61.7 + outcome.time * 0.618) % 1  # varies the questions
     low, high, low_rate, high_rate = -math.inf, math.inf, 0.0, 1.0
     for at in range(size):
         spare[LOWER, at] = spare[UPPER, at] = 0.0
@@ -125,7 +124,7 @@ def _question_price(
             spare[UPPER if below else LOWER, at] = own
         if question and high_rate - low_rate > 0.01:
             noise = max(share * (1 - share), 0.05) + project(post)
-            correct(post, outcome.weight * error / noise, (outcome.weight > 0) / noise)
+            correct(post, error / noise, 1 / noise)
         if below:
             high, high_rate = asked, rate
         else:

@@ -10,13 +10,14 @@ from bidshade.learners.compiled import compiled
 FORMAT = 1
 
 # Every placement has these coefficients.
-LEVEL, DRIFT, SLOPE, TIE, HIGH, LOW, FLOOR, CEILING = range(8)
-THIN = 8
+LEVEL, DRIFT, SLOPE, TIE, HIGH, LOW, FLOOR = range(7)
+THIN = 7
 # A busy one also has three blocks, which start at these indexes.
-BENDS, SHAPES, STEPS = 6, 18, 32
+BENDS, SHAPES, STEPS = 7, 18, 32
 BEND, SHAPE, STEP = THIN, THIN + BENDS, THIN + BENDS + SHAPES
 BUSY = STEP + STEPS
 
+MOST_REMOVED = 0.9  # of the precision along one direction, so that the covariance stays sound
 WINDOWS = 4  # of the shock detector
 SIGHTINGS = 32  # exact prices that are counted at one time
 
@@ -32,16 +33,15 @@ _EVERY = [
     ("spread", "<f8"),  # and its standard deviation
     ("usual_bid", "<f8"),  # the mean log bid
     ("lift", "<f8"),  # the mean floor covariate
-    ("silence", "<f8"),  # the share of outcomes that no notice stated
+    ("ceiling", "<f8"),  # the share of the exchange's bids that reach an auction
     ("wins", "<f8"),  # discounted by kappa
     ("late_wins", "<f8"),  # those that first came as losses
     ("volatility", "<f8"),  # variance of the log price's random walk, for each hour
     ("streak", "<f8"),  # 1 if the last batch was all wins, -1 if it was all losses
     ("surprise", "<f8", (WINDOWS, 3)),  # moving sums of score, its variance, and information
-    ("prior", "<f8", 15),  # the prior that the posterior now holds; see `priors.py`
+    ("prior", "<f8", 11),  # the prior that the posterior now holds; see `priors.py`
 ]
 _BUSY_ONLY = [
-    ("untended", "<f8"),  # outcomes since the knots were last moved
     ("roughness", "<f8", 3),  # each block's prior variance for a unit of width
     ("variance", "<f8", BUSY),  # each block coefficient's own prior variance
     ("knots", "<f8", STEPS + 1),  # step k rises from knots[k] to knots[k + 1], in log price
@@ -140,8 +140,9 @@ def absorb(post: Posterior, target: float, precision: float) -> None:
     error = target
     for at in range(post.size):
         error -= post.gradient[at] * post.mean[at]
-    # Rounding must never remove more than is there.
-    shrink = precision / max(1 + precision * variance, 1e-4)
+    if precision * variance < -MOST_REMOVED:
+        precision = -MOST_REMOVED / variance
+    shrink = precision / (1 + precision * variance)
     correct(post, shrink * error, shrink)
 
 

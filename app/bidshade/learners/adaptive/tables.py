@@ -6,7 +6,6 @@ import numpy as np
 
 from bidshade.core.arrays import Floats, Records
 from bidshade.learners.adaptive.model import (
-    ceiling,
     index,
     linear_index,
     normal_cdf,
@@ -31,7 +30,7 @@ EDGES = (-2.6, -1.5, -0.9, -0.45, -0.05, 0.3, 0.65, 1.0, 1.35, 1.75, 2.25, 3.0, 
 THIN_EDGES = (-1.8, 2.4)
 NEARLY_BEST = 0.85  # prices that keep this share of the surplus are listed closely
 SCAN = 32
-DARING = 0.55  # how far the alternatives stray, in posterior standard deviations
+DARING = 0.42  # how far the alternatives stray, in posterior standard deviations
 THIN_JITTER = 0.5
 BUSY_JITTER = 0.0
 SPIKE = 0.15
@@ -188,7 +187,7 @@ def _fill_rates(
     post: Posterior, value: float, grid: Floats, draw: Floats, rates: Floats, deviations: Floats
 ) -> None:
     """The posterior mean's row, then the rows of a draw and of its mirror image."""
-    top = ceiling(post)
+    top = post.ceiling
     for point in range(len(grid)):
         probit = index(post, grid[point], value, post.lift)
         variance = max(project(post), 0.0)

@@ -1,0 +1,89 @@
+"""What an exchange's placements teach together: a prior for each of them, and one ceiling.
+
+Each trait of a placement is Gaussian across the exchange. The pool holds weighted sums of the
+placements' own estimates, from which a random-effects analysis gives each mean and variance.
+"""
+
+import math
+
+import numpy as np
+
+from bidshade.core.arrays import Floats
+from bidshade.learners.compiled import compiled
+
+# The traits: log(median price / typical value), the price's elasticities to value and to floor,
+# and the log slope.
+PRICE, VALUE_TIE, FLOOR_TIE, LOG_SLOPE = range(4)
+TRAITS = 4
+FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(1.8)])
+FIRST_DEVIATIONS = np.array([1.2, 0.4, 0.3, 0.5])
+LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2])
+FIRST_WEIGHT = 2.0  # in well-known placements
+FIRST_TREND, TREND_DEVIATION = -0.2, 0.4  # of PRICE, in the placement's mean log value
+
+GRADES, GRADE_WIDTH = 32, 0.25  # bids are graded by the probit of their chance of winning
+SURE_SHARE, SURE_COUNT = 0.03, 60  # the surest bids are this share of all, and at least so many
+# The ceiling for each share of them that is answered. Some lose in silence, so it is the greater.
+HEARD_SHARES, CEILINGS = (0.095, 0.45, 0.7), (0.1, 0.47, 1.0)
+
+# For each trait the pool sums (1, c, y, c c, c y, y y, noise), where c is the mean log value and y
+# the estimate, weighted by reliability and then by its square. Each grade's bids follow, then how
+# many of them were answered, then the number of outcomes.
+SUMS = 7
+BIDS = TRAITS * 2 * SUMS
+HEARD = BIDS + GRADES
+TRAFFIC = HEARD + GRADES
+POOL_SIZE = TRAFFIC + 1
+MEAN, TREND, REFERENCE, DEVIATION = range(4)  # the columns of `population`
+
+
+def population(pool: Floats) -> Floats:
+    """A row for each trait: its mean at a reference log value, its trend, and its deviation."""
+    sums = pool[:BIDS].reshape(TRAITS, 2, SUMS)
+    n, c, y, cc, cy = sums[:, 0, :5].T
+    reference = c / np.maximum(n, 1e-300)
+    mean = (y + FIRST_WEIGHT / 2 * FIRST_MEANS) / (n + FIRST_WEIGHT / 2)
+    firmness = (FIRST_DEVIATIONS[PRICE] / TREND_DEVIATION) ** 2 / 2
+    trend = (cy - reference * y + firmness * FIRST_TREND) / (cc - reference * c + firmness)
+    trend = np.clip(trend, -1, 0) * (np.arange(TRAITS) == PRICE) * np.minimum(n, 1)
+    start = mean - trend * reference
+    n, c, y, cc, cy, yy, noise = sums[:, 1].T
+    scatter = yy - 2 * (start * y + trend * cy) + start * (start * n + 2 * trend * c)
+    scatter += trend**2 * cc - noise
+    variance = (np.maximum(scatter, 0) + FIRST_WEIGHT * FIRST_DEVIATIONS**2) / (n + FIRST_WEIGHT)
+    deviation = np.clip(np.sqrt(variance), LEAST_DEVIATIONS, 2 * FIRST_DEVIATIONS)
+    return np.stack([mean, trend, reference, deviation], axis=1)
+
+
+def ceiling(pool: Floats) -> float:
+    """The share of bids that reach an auction, judged by how often the surest go unanswered."""
+    bids, heard = (np.append(0, pool[at : at + GRADES][::-1].cumsum()) for at in (BIDS, HEARD))
+    if bids[-1] < 4 * SURE_COUNT:
+        return 1.0
+    sure = max(SURE_SHARE * bids[-1], SURE_COUNT)
+    share = np.interp(sure, bids, heard) / sure + 0.4 / math.sqrt(sure)  # a standard error high
+    return float(np.interp(share, HEARD_SHARES, CEILINGS))
+
+
+@compiled
+def note_hearing(lesson: Floats, probit: float, heard: bool, first: bool) -> None:
+    """Count a bid that has this probit of winning an auction, or only its late notice."""
+    grade = min(max(int(probit / GRADE_WIDTH + GRADES / 2), 0), GRADES - 1)
+    lesson[BIDS + grade] += first
+    lesson[HEARD + grade] += heard
+
+
+@compiled
+def note_trait(
+    lesson: Floats,
+    trait: int,
+    centre: float,
+    estimate: float,
+    noise: float,
+    reliability: float,
+    weight: float,
+) -> None:
+    terms = (1.0, centre, estimate, centre**2, centre * estimate, estimate**2, noise)
+    for term in range(SUMS):
+        lesson[trait * 2 * SUMS + term] += weight * reliability * terms[term]
+        lesson[(trait * 2 + 1) * SUMS + term] += weight * reliability**2 * terms[term]
