@@ -18,9 +18,11 @@ class LocalService:
 
     def __init__(self, **settings: Any) -> None:
         self._folder = TemporaryDirectory()
-        defaults = {name: field.default for name, field in Settings.model_fields.items()}
-        settings = defaults | {"clock": "manual", "shards": 1} | settings
-        self.settings = Settings(**settings)
+        defaults: dict[str, Any] = {
+            name: field.default for name, field in Settings.model_fields.items()
+        }
+        defaults.update(clock="manual", shards=1)
+        self.settings = Settings(**defaults | settings)
         self.store = SqliteStore(Path(self._folder.name), durable=False)
         self.replica = Replica(self.store, self.settings)
         self.worker = Worker(self.store, self.settings)
@@ -36,12 +38,10 @@ class LocalService:
 
     def feedback(self, notices: Iterable[Notice]) -> None:
         """Raises `BadInput` for a notice that the service would reject."""
-        now = int(self.now)
-        self.replica.outbox.store([self.replica.reader.notice(one, now, True) for one in notices])
+        self.replica.store_now(self.replica.reader.notice, notices)
 
     def actions(self, actions: Iterable[Action]) -> None:
-        now = int(self.now)
-        self.replica.outbox.store([self.replica.reader.action(one, now, True) for one in actions])
+        self.replica.store_now(self.replica.reader.action, actions)
 
     def advance(self, seconds: float = 0) -> None:
         """Apply what has come, move the clock, do what is then due, and load the new tables."""

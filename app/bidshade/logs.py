@@ -1,6 +1,8 @@
 """Log lines."""
 
 import logging
+import math
+import time
 
 
 def configure_logging() -> None:
@@ -15,6 +17,7 @@ class Trouble:
         self._log, self._activity = log, activity
         self.ongoing = False
         self.count = 0
+        self.last_met = -math.inf
 
     def met(self, error: Exception, *, expected: bool = True) -> None:
         if not self.ongoing:
@@ -24,6 +27,7 @@ class Trouble:
             )
         self.ongoing = True
         self.count += 1
+        self.last_met = time.monotonic()
 
     def passed(self) -> None:
         if self.ongoing:

@@ -25,7 +25,6 @@ COMMANDS = {
     "rotate-key": "replace the ticket key",
     "export": "write all learned state to a file",
     "restore": "load an exported file into an empty store",
-    "bench": "time each interface beside its baseline",
 }
 
 

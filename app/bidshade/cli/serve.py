@@ -1,13 +1,16 @@
 import logging
+import os
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 
 from bidshade.cli.options import SECRETS, add_settings, settings_from
+from bidshade.errors import UserError
 from bidshade.learning.child import learner_child
 from bidshade.logs import configure_logging
 from bidshade.settings import Settings
 from bidshade.state.shared import SharedView, store_of
-from bidshade.store.base import SHARED, StoreError
+from bidshade.state.summary import Summaries
+from bidshade.store.base import StoreError
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +39,14 @@ def run(options: Namespace) -> None:
 
 def _check_store(settings: Settings) -> None:
     """Stop now for a store that doesn't fit the settings. One that is down may yet come up."""
+    if not settings.redis_url:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(settings.data_dir, os.W_OK):
+            raise UserError(f"can't write to the data folder {settings.data_dir}")
     with closing(store_of(settings)) as store:
         try:
-            SharedView(store, settings).refresh(store.revisions([SHARED])[0])
+            SharedView(store, settings).refresh()
+            Summaries(store, settings.shards).refresh()  # a later release rewrites these first
             for weakness in store.weaknesses():
                 log.warning("%s", weakness)
         except StoreError as error:

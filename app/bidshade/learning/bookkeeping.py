@@ -19,11 +19,12 @@ from bidshade.ledger.ledger import Ledger
 from bidshade.ledger.waiting import Waiting
 from bidshade.settings import Settings
 from bidshade.state.entries import History, Part
+from bidshade.state.history import HISTORY_SPACE
 from bidshade.state.summary import ExchangeSummary, Summaries, Summary
 from bidshade.state.tallies import add_tallies
 from bidshade.state.transaction import Transaction
 
-LEDGER_SPACE, HISTORY_SPACE = "ledgers", "history"
+LEDGER_SPACE = "ledgers"
 
 
 def read_ledgers(reader: Transaction) -> dict[int, Ledger]:
@@ -91,7 +92,7 @@ class Bookkeeper:
         own.placements += settled.placements.added
         own.cases = dict(Counter(own.cases) + Counter(settled.cases))
         self._tally(own, settled.tickets, settled.changes)
-        self.teacher.teach(exchange, own, settled.placements, settled.outcomes)
+        self.teacher.teach(exchange, own, settled.placements, settled.outcomes, self.now)
         return settled.more
 
     def _count_actions(self, own: ExchangeSummary, records: bytes) -> None:
@@ -120,7 +121,9 @@ class Bookkeeper:
         )
         taught.save()
         own.placements += taught.added
-        self.teacher.teach(exchange, own, taught, outcomes[taught.kept[outcomes["placement"]]])
+        # Rolled only as far as the chunk goes, or the chunks after it would never be discounted.
+        until, kept = outcomes["time"].max(), taught.kept[outcomes["placement"]]
+        self.teacher.teach(exchange, own, taught, outcomes[kept], until)
 
     def _reset(self, exchange: int, placement: int) -> None:
         key = placement_key(placement)

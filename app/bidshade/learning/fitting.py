@@ -3,13 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from bidshade.core.arrays import Floats, Records
 from bidshade.core.learner import OUTCOME, Learner, Update
 from bidshade.core.options import LearnerName
+from bidshade.errors import NewerFormat
 from bidshade.state.tables import TableChanges, encode_table, state_space, table_space
 from bidshade.state.transaction import Transaction
 
@@ -18,77 +19,72 @@ Named = Sequence[tuple[bytes, bytes]]  # placements' keys and names
 _NONE = np.empty(0, OUTCOME)
 
 
-class Fitter:
-    """The fits of one transaction."""
+class Job(NamedTuple):
+    learner: Learner
+    exchange: int
+    pool: Floats
+    now: float
 
-    def __init__(self, transaction: Transaction, now: float) -> None:
-        self._transaction, self._now = transaction, now
+
+class Fitter:
+    """The fits of one transaction. `learn` and `roll` return the lesson for the pool."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
         self.changes: dict[str, TableChanges] = defaultdict(TableChanges)
         self.failures = 0
 
-    def learn(
-        self, learner: Learner, exchange: int, placements: Named, outcomes: Records, pool: Floats
-    ) -> Floats:
-        """Returns the lesson for the pool."""
-        states = self._transaction.get(state_space(learner.name), [key for key, _ in placements])
-        return self._fit(learner, exchange, placements, states, outcomes, pool)
+    def learn(self, job: Job, placements: Named, outcomes: Records) -> Floats:
+        return self._fit(job, placements, self._states(job, placements), outcomes)
 
-    def roll(self, learner: Learner, exchange: int, placements: Named, pool: Floats) -> Floats:
-        states = self._transaction.get(state_space(learner.name), [key for key, _ in placements])
+    def roll(self, job: Job, placements: Named) -> Floats:
+        states = self._states(job, placements)
         known = [placement for placement, state in zip(placements, states, strict=True) if state]
-        return self._fit(learner, exchange, known, list(filter(None, states)), _NONE, pool)
+        return self._fit(job, known, list(filter(None, states)), _NONE)
 
     def forget(self, exchange: int, placements: Named) -> None:
         for learner in get_args(LearnerName):
-            self._transaction.put(state_space(learner), [(key, None) for key, _ in placements])
-            self._withdraw(learner, exchange, placements)
+            self._erase(learner, exchange, placements)
+
+    def _states(self, job: Job, placements: Named) -> list[bytes | None]:
+        return self._transaction.get(state_space(job.learner.name), [key for key, _ in placements])
 
     def _fit(
-        self,
-        learner: Learner,
-        exchange: int,
-        placements: Named,
-        states: Sequence[bytes | None],
-        outcomes: Records,
-        pool: Floats,
+        self, job: Job, placements: Named, states: Sequence[bytes | None], outcomes: Records
     ) -> Floats:
         """Fit all at once. If that fails, halve the batch until the failure stands alone."""
         if not placements:
-            return np.zeros_like(pool)
+            return np.zeros_like(job.pool)
         try:
-            update = learner.update(states, outcomes, pool, self._now)
+            update = job.learner.update(states, outcomes, job.pool, job.now)
+        except NewerFormat:
+            raise  # the outcomes stay in the log, for a learner that can read the state
         except Exception as error:
-            if len(placements) > 1:
-                half = len(placements) // 2
-                early, late = np.split(outcomes.copy(), [outcomes["placement"].searchsorted(half)])
-                late["placement"] -= half
-                return self._fit(
-                    learner, exchange, placements[:half], states[:half], early, pool
-                ) + self._fit(learner, exchange, placements[half:], states[half:], late, pool)
-            self._give_up(learner, exchange, placements, states[0], pool, error)
-            return np.zeros_like(pool)
-        self._publish(learner.name, exchange, placements, update)
+            if len(placements) == 1:
+                self._give_up(job, placements, states[0], error)
+                return np.zeros_like(job.pool)
+            half = len(placements) // 2
+            early, late = np.split(outcomes.copy(), [outcomes["placement"].searchsorted(half)])
+            late["placement"] -= half
+            lesson = self._fit(job, placements[:half], states[:half], early)
+            return lesson + self._fit(job, placements[half:], states[half:], late)
+        self._publish(job.learner.name, job.exchange, placements, update)
         return update.lesson
 
-    def _give_up(
-        self,
-        learner: Learner,
-        exchange: int,
-        alone: Named,
-        state: bytes | None,
-        pool: Floats,
-        error: Exception,
-    ) -> None:
+    def _give_up(self, job: Job, alone: Named, state: bytes | None, error: Exception) -> None:
         """Drop the batch's outcomes. Drop the posterior too if it fails even without them."""
         self.failures += 1
         name, kind = alone[0][1].decode(), type(error).__name__  # its text might hold a value
-        log.error("the %s fit of placement %r failed with %s", learner.name, name, kind)
+        log.error("the %s fit of placement %r failed with %s", job.learner.name, name, kind)
         if state and isinstance(error, ValueError):
             try:
-                learner.update([state], _NONE, pool, self._now)
+                job.learner.update([state], _NONE, job.pool, job.now)
             except ValueError:
-                self._transaction.put(state_space(learner.name), [(alone[0][0], None)])
-                self._withdraw(learner.name, exchange, alone)
+                self._erase(job.learner.name, job.exchange, alone)
+
+    def _erase(self, learner: str, exchange: int, placements: Named) -> None:
+        self._transaction.put(state_space(learner), [(key, None) for key, _ in placements])
+        self._withdraw(learner, exchange, placements)
 
     def _publish(self, learner: str, exchange: int, placements: Named, update: Update) -> None:
         keys = [key for key, _ in placements]

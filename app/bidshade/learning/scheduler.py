@@ -42,7 +42,7 @@ class Scheduler:
                 [(keys[row], names[row]) for row in np.flatnonzero(rows).tolist()]
                 for rows in ((counts["exchange"] == exchange) & side for side in (idle, ~idle))
             )
-            teacher.roll(exchange, own, kept)
+            teacher.roll(exchange, own, kept, now)
             teacher.fitter.forget(exchange, gone)
             transaction.put(placements.SPACE, [(key, None) for key, _ in gone])
             own.placements = max(own.placements - len(gone), 0)

@@ -56,7 +56,7 @@ class Shard:
         summary.trusted_from = min(interrupted, int(clock) + 1)
 
         transaction = Transaction(self._store, self._number, self.revision)
-        teacher = Teacher(Fitter(transaction, now), around.learners, summaries, around.rules)
+        teacher = Teacher(Fitter(transaction), around.learners, summaries, around.rules)
         books = Bookkeeper(
             transaction, summary, summaries, teacher, self._settings, around.shared.experiments, now
         )

@@ -7,7 +7,7 @@ import numpy as np
 from bidshade.core.arrays import Floats, Records
 from bidshade.core.controls import Rules
 from bidshade.core.learner import Learner
-from bidshade.learning.fitting import Fitter, Named
+from bidshade.learning.fitting import Fitter, Job, Named
 from bidshade.ledger.placements import Placements
 from bidshade.state.summary import ExchangeSummary, Summaries
 
@@ -20,7 +20,12 @@ class Teacher:
         self._summaries, self._rules = summaries, rules
 
     def teach(
-        self, exchange: int, own: ExchangeSummary, placements: Placements, outcomes: Records
+        self,
+        exchange: int,
+        own: ExchangeSummary,
+        placements: Placements,
+        outcomes: Records,
+        now: float,
     ) -> None:
         """`outcomes` are sorted, and index `placements`."""
         if frozen := self._frozen(own, placements.names):
@@ -31,16 +36,15 @@ class Teacher:
         named = [(placements.keys[row], placements.names[row]) for row in rows.tolist()]
         own.taught += len(outcomes)
         for learner in self.learners:
-            pool = self._pool(exchange, learner)
-            lesson = self.fitter.learn(learner, exchange, named, outcomes, pool)
-            self._add_lesson(exchange, own, learner, lesson)
+            job = Job(learner, exchange, self._pool(exchange, learner), now)
+            self._add_lesson(exchange, own, learner, self.fitter.learn(job, named, outcomes))
 
-    def roll(self, exchange: int, own: ExchangeSummary, placements: Named) -> None:
+    def roll(self, exchange: int, own: ExchangeSummary, placements: Named, now: float) -> None:
         frozen = set(self._frozen(own, [name for _, name in placements]))
         thawed = [placement for row, placement in enumerate(placements) if row not in frozen]
         for learner in self.learners:
-            lesson = self.fitter.roll(learner, exchange, thawed, self._pool(exchange, learner))
-            self._add_lesson(exchange, own, learner, lesson)
+            job = Job(learner, exchange, self._pool(exchange, learner), now)
+            self._add_lesson(exchange, own, learner, self.fitter.roll(job, thawed))
 
     def discount_pools(self, own: ExchangeSummary, periods: int) -> None:
         for learner in self.learners:

@@ -24,7 +24,7 @@ from bidshade.state.members import (
 )
 from bidshade.state.shared import SharedView
 from bidshade.state.summary import Summaries
-from bidshade.store.base import SHARED, Store, StoreError
+from bidshade.store.base import Store, StoreError
 
 log = logging.getLogger(__name__)
 CYCLE_SECONDS = 0.5
@@ -57,16 +57,19 @@ class Worker:
                     self._note_interruption()
                     stop.wait(CYCLE_SECONDS)
         finally:
-            self._membership.leave()
+            self.leave()
+
+    def leave(self) -> None:
+        """Let other learners take the shards at once."""
+        self._membership.leave()
 
     def cycle(self) -> bool:
         """Step each of this learner's shards once. Returns whether more is due already."""
         self._membership.keep()
-        *revisions, shared_revision = self._store.revisions([*range(self._settings.shards), SHARED])
-        if self._shared.refresh(shared_revision):
+        if self._shared.refresh():
             self._rules = Rules(self._shared.current.controls)
         shared = self._shared.current
-        self._summaries.refresh(revisions)
+        revisions = self._summaries.refresh()
         mine = self._my_shards()
         self._shards = {
             number: shard

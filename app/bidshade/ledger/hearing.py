@@ -13,7 +13,8 @@ from bidshade.core.arrays import Ints
 
 MISSING_NOTICES = 12  # expected but unheard: by chance, about once in 160,000 runs
 MEMORY = 2000  # bids or wins, for the running estimates
-PROMPT_SHARE = 0.7  # of wins, that must have come before their bids are learned from
+# Bids are learned from when most of their wins have come, or nearly all if that is soon enough.
+MOST, NEARLY_ALL, SOON = 0.7, 0.9, 900
 DELAYS = 1.25 ** np.arange(56)  # seconds, up to two days
 
 
@@ -58,5 +59,7 @@ class Hearing(Struct, array_like=True):
         counts = np.array(self.delays) * math.exp(-len(delays) / MEMORY)
         counts += np.bincount(np.searchsorted(DELAYS[:-1], delays), minlength=len(DELAYS))
         self.delays = counts.tolist()
-        enough = np.searchsorted(counts.cumsum(), PROMPT_SHARE * counts.sum())
-        self.usual_delay = float(DELAYS[enough])
+        most, nearly_all = DELAYS[
+            np.searchsorted(counts.cumsum() / counts.sum(), (MOST, NEARLY_ALL))
+        ]
+        self.usual_delay = float(nearly_all if nearly_all <= SOON else most)

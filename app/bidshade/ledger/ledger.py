@@ -24,7 +24,7 @@ from bidshade.ledger.marks import (
     Pages,
     space_of,
 )
-from bidshade.ledger.outcomes import changed_outcomes, impossible_price
+from bidshade.ledger.outcomes import LEAST_PRICE, changed_outcomes, impossible_price
 from bidshade.ledger.placements import Placements
 from bidshade.ledger.shelf import Shelf
 from bidshade.ledger.waiting import Due, Waiting
@@ -73,6 +73,8 @@ class Ledger(Struct, array_like=True):
         self, shelf: Shelf, news: News, now: float, window: float, horizon: float, room: int
     ) -> Settled | None:
         """Apply news and the passing of time. At most `room` placements are added."""
+        if self.forgotten_before > now:  # the clock ran ahead, and has been put right
+            self.forgotten_before = int(now) - 60
         bids, notices = (
             records.compress(records["ticket"]["time"] >= self.forgotten_before)
             for records in (news.bids, news.notices)
@@ -100,6 +102,8 @@ class Ledger(Struct, array_like=True):
         ids, placement = np.unique(tickets["subject"] >> 8, return_inverse=True)
         placements = Placements(shelf, self.waiting.exchange, ids, news.names, room, now)
         _count(placements, placement, changes, before, after)
+        log_values = np.log(np.maximum(tickets["value"], LEAST_PRICE))
+        placements.add("log_value", placement, changes["bids"] * log_values)
         new_wins = (notices["says"] & WON > 0) & ~before.won()[of_notices]
         if new_wins.any():
             delays = notices["received"].astype(np.int64) - notices["ticket"]["time"]

@@ -15,6 +15,7 @@ COUNTS = np.dtype(
         ("wins", "<i8"),
         ("losses", "<i8"),
         ("voided", "<i8"),
+        ("log_value", "<f8"),  # summed over its bids
         ("exchange", "<u4"),
         ("seen", "<u4"),
         ("recent_unanswered", "<f4"),
@@ -26,7 +27,7 @@ COUNTS = np.dtype(
     ]
 )
 HALF_LIFE = 3600  # seconds, for the recent counts
-SILENT_WINS = 8  # wins' worth of losses that silence may teach before a win must confirm it
+SILENT_WINS = 6  # wins' worth of losses that silence may teach before a win must confirm it
 DOUBTFUL_SHARE = 0.1  # of losses: with more than this silent and no win, the win URL may be wrong
 _SIZE = COUNTS.itemsize
 

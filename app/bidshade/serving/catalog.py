@@ -38,10 +38,6 @@ class Catalog:
                 self._load(reader, pause, prune=old is not None)
             self._revisions[shard] = new
 
-    def start_over(self) -> None:
-        """Make the next refresh load every table again."""
-        self._revisions = [None] * len(self._revisions)
-
     def _follow(
         self, reader: Transaction, feed: list[FeedItem], pause: Callable[[], object]
     ) -> None:

@@ -1,18 +1,19 @@
 """Checks notices and actions, and acknowledges them only once they are stored."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 from bidshade.core.schemas import BadInput
-from bidshade.serving.notices import KINDS, Checked, UnknownTicket
+from bidshade.serving.notices import KINDS, Check, Checked, UnknownTicket
 from bidshade.serving.replica import Replica
 from bidshade.store.base import StoreError
 
 T = TypeVar("T")
-Check = Callable[[T, int, bool], Checked]
+JOINING_SECONDS = 15  # after an outage, for replicas that started in it to publish their keys
 CHECKS_A_TURN = 256  # then other requests get the event loop
 
 
@@ -103,6 +104,9 @@ class Intake:
                     keys_are_fresh = True
                     accepted.append(check(item, now, from_bidder))
             except BadInput as error:
+                recovering = time.monotonic() - self._replica.trouble.last_met < JOINING_SECONDS
+                if recovering and isinstance(error, UnknownTicket):
+                    raise StoreError("this ticket's key may not be in the store yet") from None
                 rejected[index] = error.with_traceback(None)
         return accepted, rejected
 

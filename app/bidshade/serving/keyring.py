@@ -4,7 +4,7 @@ from threading import Lock
 
 from bidshade.core.tickets import Sealer
 from bidshade.settings import Settings
-from bidshade.state.shared import Shared, TicketKey, edit_shared, existing_shared
+from bidshade.state.shared import Shared, SharedView, TicketKey, edit_shared
 from bidshade.store.base import Store
 
 
@@ -21,6 +21,7 @@ class Keyring:
         self._stopgap: TicketKey | None = TicketKey()
         self._secrets = [self._stopgap.secret]
         self._lock = Lock()
+        self._latest = SharedView(store, settings)
         self.sealer = Sealer(self._given or self._secrets)
 
     def follow(self, shared: Shared, *, stopgap_used: bool) -> None:
@@ -33,8 +34,8 @@ class Keyring:
     def reread(self) -> None:
         """For a ticket that nothing opens: another replica may have a key that is seconds old."""
         with self._lock:
-            if not self._given:
-                self._use(existing_shared(self._store))
+            self._latest.refresh()
+            self._use(self._latest.current)
 
     def _offer(self, shared: Shared, used: bool) -> None:
         known = [key.secret for key in shared.ticket_keys]

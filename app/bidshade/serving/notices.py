@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -36,6 +37,10 @@ class Checked(NamedTuple):
     record: bytes  # empty if there is nothing to store
 
 
+Item = TypeVar("Item")
+Check = Callable[[Item, int, bool], Checked]  # `Reader.notice` or `Reader.action`
+
+
 class Reader:
     def __init__(self, sealer: Sealer, settings: Settings) -> None:
         self.sealer = sealer
@@ -56,6 +61,8 @@ class Reader:
         says = _outcome(notice)
         price = self._price(notice.min_to_win)
         record = records.NOTICE_STRUCT.pack(ticket, says, now, notice.bid or 0.0, price)
+        if not says and not notice.bid and price == math.inf:
+            record = b""
         kind = "unsent" if says == VOID | UNSENT else _KINDS[says & -says]  # its lowest bit
         return Checked(kind, placement, exchange, record)
 

@@ -11,6 +11,7 @@ from bidshade.core.schemas import MOST_ITEMS, BadInput
 Item = TypeVar("Item", bound=msgspec.Struct)
 MOST_PARAMETERS = 200
 LONGEST_ERROR = 300
+MACROS = ("loss_reason", "min_to_win")  # an exchange leaves these empty to say "unknown"
 
 
 class Parser(Generic[Item]):
@@ -35,10 +36,7 @@ class Parser(Generic[Item]):
         except ValueError:
             raise BadInput(f"a query may have at most {MOST_PARAMETERS} parameters", 414) from None
         known = self._schema.__struct_fields__
-        # An empty loss_reason is an exchange's unknown, which is not the same as no outcome.
-        fields = {
-            name: text for name, text in pairs if name in known and (text or name == "loss_reason")
-        }
+        fields = {name: text for name, text in pairs if name in known and (text or name in MACROS)}
         return self.item(fields) if "ticket" in fields else None
 
     def item(self, fields: object) -> Item:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from random import Random
 from threading import Event, Lock, Thread
@@ -15,7 +15,7 @@ from bidshade.logs import Trouble
 from bidshade.serving.catalog import Catalog
 from bidshade.serving.desk import Desk
 from bidshade.serving.keyring import Keyring
-from bidshade.serving.notices import Reader
+from bidshade.serving.notices import Check, Item, Reader, UnknownTicket
 from bidshade.serving.outbox import Outbox
 from bidshade.serving.shader import Shader
 from bidshade.settings import Settings
@@ -23,12 +23,13 @@ from bidshade.state.entries import Part
 from bidshade.state.members import MANUAL_POLL_SECONDS, SERVERS, Membership, Status
 from bidshade.state.shared import SharedView
 from bidshade.state.summary import Summaries
-from bidshade.store.base import SHARED, Store, StoreError
+from bidshade.store.base import Store, StoreError
 
 log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.25  # the most bids that a killed process loses
 REFRESH_SECONDS = 0.4
 PAUSE_SECONDS = 0.001
+QUIET_SECONDS = 2
 
 
 class Replica:
@@ -61,6 +62,11 @@ class Replica:
             self.refresh(urgent=True)
         except StoreError as error:
             self.trouble.met(error)
+        # If nobody has heard a notice lately, some may have met a closed port.
+        parts = [part for shard in self.summaries.all for part in shard.exchanges.values()]
+        heard = max((part.heard_until for part in parts), default=0)
+        if self.settings.clock == "system" and 0 < heard < self.clock() - QUIET_SECONDS:
+            self.outbox.interrupted = True
         self._threads = [
             Thread(target=job, daemon=True) for job in (self._flush_often, self._follow)
         ]
@@ -78,16 +84,26 @@ class Replica:
         with suppress(StoreError):  # the outbox holds the bids and reports the fault
             self.outbox.flush(self._take_parts, send=self.joined)
 
+    def store_now(self, check: Check[Item], items: Iterable[Item]) -> None:
+        """Store the bidder's own notices or actions, or none of them if one is `BadInput`."""
+        if not self.joined:
+            raise StoreError("the store has not been reached yet")
+        now, items = int(self.clock()), list(items)
+        try:
+            checked = [check(item, now, True) for item in items]
+        except UnknownTicket:
+            self.keyring.reread()
+            checked = [check(item, now, True) for item in items]
+        self.outbox.store(checked)
+
     def refresh(self, *, urgent: bool = False) -> None:
         """Catch up with the store. Unless `urgent`, leave the interpreter to requests often."""
         with self._refreshing:
-            *revisions, shared_revision = self.store.revisions(
-                [*range(self.settings.shards), SHARED]
-            )
-            if self.shared.refresh(shared_revision) or not self.joined:
+            if self.shared.refresh() or not self.joined:
                 self._follow_shared()
             shared = self.shared.current
-            self.summaries.refresh(revisions)
+            self.shader.splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
+            revisions = self.summaries.refresh()
             self.catalogs = {
                 learner: self.catalogs.get(learner) or Catalog(self.store, learner, len(revisions))
                 for learner in shared.learners(self.settings.learner)
@@ -106,7 +122,6 @@ class Replica:
         shared = self.shared.current
         self.keyring.follow(shared, stopgap_used=bool(self._threads))
         self._rules = Rules(shared.controls)
-        self.shader.splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
         self.joined = True
 
     def _desks(self) -> set[Desk]:

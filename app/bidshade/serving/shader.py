@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from bidshade.core.controls import Rule
 from bidshade.core.experiments import Splitter
+from bidshade.core.legal import bid_near, highest_bid, unshaded_bid
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import BID_STRUCT, BUCKETS, SHADOW_GROUP, TICKET_STRUCT
 from bidshade.core.schemas import Answer, BadInput, Impression, ShadowAnswer
 from bidshade.core.table import Table, best_bid, curve
 from bidshade.core.tickets import Sealer
-from bidshade.core.ticks import round_down, round_up
 from bidshade.serving.desk import Desk
 
 SOURCES = ("learned", "prior", "fixed", "unshaded", "shadow", "no-bid")
@@ -93,7 +93,9 @@ class Shader:
             source = "fixed"  # the kill switch outranks an experiment
         elif not ask.own_bid:
             for splitter in self.splitters:
-                if splitter.experiment.covers(now) and (place := splitter.assign(ask.key)):
+                if splitter.experiment.covers(now, desk.name) and (
+                    place := splitter.assign(ask.key)
+                ):
                     cell, group = place
                     if group.policy in ("unshaded", "fixed"):
                         ratio, source = group.ratio or 1.0, group.policy
@@ -115,12 +117,11 @@ class Shader:
     ) -> tuple[tuple[float, float] | None, str]:
         """A fixed ratio's bid, or the prior's where the table has none, or any that is legal."""
         value, tick = ask.value, ask.tick
-        highest = _highest_bid(value, ask.floor or 0.0, tick)
+        highest = highest_bid(value, ask.floor or 0.0, tick)
         if highest is None:
             return None, "no-bid"
         if ratio:
-            wanted = max(value * ratio, lowest)
-            bid = min(round_up(wanted, tick) if tick else wanted, highest) or highest
+            bid = bid_near(max(value * ratio, lowest), highest, tick)
         else:
             choice = best_bid(STARTING_TABLE, value, lowest, tick, worth, self._random())
             bid, source = choice[0] if choice else highest, "prior"
@@ -128,10 +129,10 @@ class Shader:
 
     def _unticketed(self, value: float, floor: float, tick: float | None, at: int) -> Answer:
         """Second-price and fixed-price auctions, which there is no shading or learning in."""
-        bid = _highest_bid(value, floor, tick) if at == 2 else floor if floor <= value else None
+        bid = unshaded_bid(value, floor, tick, at)
         source = "unshaded" if bid else "no-bid"
         self.answered[source] += 1
-        return Answer(bid or None, None, None, source)
+        return Answer(bid, None, None, source)
 
 
 def digits(name: str | int, field: str) -> str:
@@ -139,11 +140,6 @@ def digits(name: str | int, field: str) -> str:
     if len(text) > 256:
         raise BadInput(f"Expected at most 256 digits - at `$.{field}`")
     return text
-
-
-def _highest_bid(value: float, floor: float, tick: float | None) -> float | None:
-    highest = round_down(value, tick) if tick else value
-    return highest if highest > 0 and highest >= floor else None
 
 
 def _shadow(

@@ -10,6 +10,15 @@ from bidshade.state.entries import Entry, History, Part, encode_entry
 from bidshade.state.shared import Shared
 from bidshade.store.base import Store
 
+HISTORY_SPACE = "history"  # the digests that have been learned from
+
+
+def is_learned(store: Store, shared: Shared, exchange: str, placement: str, digest: bytes) -> bool:
+    """Whether this placement's part of a chunk has been learned from."""
+    exchange_key = exchange_id(exchange)
+    shard = placement_id(exchange_key, placement) % shared.shards
+    return store.get(shard, HISTORY_SPACE, [exchange_key.to_bytes(4) + digest]) != [None]
+
 
 def send_history(
     store: Store,

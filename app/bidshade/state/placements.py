@@ -1,6 +1,5 @@
 """Looks placements up in the store."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bidshade.core.records import exchange_id, placement_id, placement_key
@@ -8,7 +7,7 @@ from bidshade.ledger.placements import SPACE, split_records
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import Store
 
-_FIELDS = ["exchange", "bids", "wins", "losses", "voided", "seen", "silent_run"]
+_FIELDS = ["exchange", "bids", "wins", "losses", "voided", "seen", "silent_run", "log_value"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class PlacementCounts:
     voided: int = 0
     seen: int = 0
     silent_run: float = 0  # silent losses since its last win
+    log_value: float = 0  # summed over its bids
 
 
 def read_counts(store: Store, shards: int, exchange: str, placement: str) -> PlacementCounts:
@@ -31,11 +31,3 @@ def read_counts(store: Store, shards: int, exchange: str, placement: str) -> Pla
     if record is None:
         return PlacementCounts(placement, exchange_key)
     return PlacementCounts(placement, *split_records([record])[0][_FIELDS][0].tolist())
-
-
-def scan_counts(store: Store, shards: int) -> Iterator[PlacementCounts]:
-    for shard in range(shards):
-        for page in Transaction(store, shard).pages(SPACE, 512):
-            counts, names = split_records(list(page.values()))
-            for name, row in zip(names, counts[_FIELDS].tolist(), strict=True):
-                yield PlacementCounts(name.decode(), *row)

@@ -110,8 +110,9 @@ class SharedView:
     def is_behind(self) -> bool:
         return self._store.revisions([SHARED]) != [self._revision]
 
-    def refresh(self, revision: bytes) -> bool:
+    def refresh(self) -> bool:
         """Returns whether it changed. Raises `UserError` if the store doesn't fit the settings."""
+        [revision] = self._store.revisions([SHARED])
         if revision == self._revision:
             return False
         shared = read_shared(Transaction(self._store, SHARED))

@@ -1,7 +1,5 @@
 """What each shard tells the other shards and the serving processes about itself."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct, field, msgpack
 
 from bidshade.state.transaction import Transaction
@@ -55,12 +53,14 @@ class Summaries:
         self.revisions = [b""] * shards
         self.all = [Summary() for _ in range(shards)]
 
-    def refresh(self, revisions: Sequence[bytes]) -> bool:
-        moved = [shard for shard, old in enumerate(self.revisions) if revisions[shard] != old]
-        for shard in moved:
-            self.all[shard] = read_summary(Transaction(self._store, shard))
-            self.revisions[shard] = revisions[shard]
-        return bool(moved)
+    def refresh(self) -> list[bytes]:
+        """Returns the shards' revisions."""
+        revisions = self._store.revisions(range(len(self.all)))
+        for shard, revision in enumerate(revisions):
+            if revision != self.revisions[shard]:
+                self.all[shard] = read_summary(Transaction(self._store, shard))
+                self.revisions[shard] = revision
+        return revisions
 
     def of_exchange(self, exchange: int) -> list[ExchangeSummary]:
         return [shard.exchanges[exchange] for shard in self.all if exchange in shard.exchanges]

@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import multiprocessing
 import os
+import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from threading import Thread
 
 from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
@@ -18,7 +21,7 @@ from bidshade.serving.intake import Intake
 from bidshade.serving.replica import Replica
 from bidshade.settings import Settings, load_settings
 from bidshade.state.shared import store_of
-from bidshade.web import admin
+from bidshade.web import admin, page
 from bidshade.web.errors import Error, handle_errors
 from bidshade.web.hot import HotRoutes
 from bidshade.web.meter import Meter
@@ -33,17 +36,12 @@ def create_app(settings: Settings, workers_folder: Path | None = None) -> ASGIAp
     intake, meter = Intake(replica), Meter()
     metrics = Metrics(replica, intake, meter, workers_folder)
 
-    async def take_snapshots() -> None:
-        while True:
-            await asyncio.sleep(0.25)
-            metrics.snapshot()
-
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         replica.start()  # no request is taken until the tables are in
         gc.collect()
         gc.freeze()  # or each full collection would walk every module and every book of tables
-        snapshots = asyncio.create_task(take_snapshots())
+        snapshots = asyncio.create_task(metrics.watch())
         yield
         snapshots.cancel()
         replica.stop()
@@ -59,6 +57,8 @@ def create_app(settings: Settings, workers_folder: Path | None = None) -> ASGIAp
     app.state.replica = replica
     handle_errors(app)
     app.include_router(admin.router, responses={"4XX": {"model": Error}, 503: {"model": Error}})
+
+    app.include_router(page.router)
 
     @app.get("/healthz", tags=["operations"])
     async def alive() -> dict[str, str]:
@@ -81,4 +81,12 @@ def create_app(settings: Settings, workers_folder: Path | None = None) -> ASGIAp
 def create_worker_app() -> ASGIApp:
     """For uvicorn's workers, which get their settings through the environment."""
     configure_logging()
+    Thread(target=_stop_with_parent, daemon=True).start()
     return create_app(load_settings(), Path(os.environ[WORKERS_FOLDER]))
+
+
+def _stop_with_parent() -> None:
+    """An orphan would keep the port, and answer with no learner behind it."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any
 
 import msgspec
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bidshade.core.schemas import (
     MOST_BYTES,
@@ -34,6 +34,7 @@ BIDS_A_TURN = 256  # then other requests get the event loop
 _JSON = (b"content-type", b"application/json")
 _NO_CACHE = (b"cache-control", b"no-store")
 _EXTRA_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
+_TOO_BIG = f"a body may hold at most {MOST_BYTES // 2**20} MiB"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -68,17 +69,13 @@ class HotRoutes:
             elif not from_bidder:
                 raise BadInput(f"{path} needs `Authorization: Bearer` with the API key", 401)
             elif path == "/shade":
-                message = await receive()
-                body = message.get("body", b"")
-                if message.get("more_body"):
-                    body = await _whole_body(scope, receive, message)
-                asked = self._impressions.body(body)
+                asked = self._impressions.body(await _read_body(scope, receive))
                 if isinstance(asked, list):
                     path, reply = "/shade batch", await self._shade_all(asked)
                 else:
                     reply = self._shade(asked, int(self._clock()))
             else:
-                actions = self._actions.body(await _whole_body(scope, receive, await receive()))
+                actions = self._actions.body(await _read_body(scope, receive))
                 reply = await self._take(self._reader.action, actions, from_bidder)
         except (BadInput, StoreError) as error:
             status = error.status if isinstance(error, BadInput) else 503
@@ -100,11 +97,12 @@ class HotRoutes:
                 await asyncio.sleep(0)
             for ask in asked[start : start + BIDS_A_TURN]:
                 try:
-                    answers.append(
-                        shade(ask, now) if type(ask) is Impression else Refusal(str(ask))
-                    )
+                    if isinstance(ask, BadInput):
+                        raise ask
+                    answers.append(shade(ask, now))
                 except BadInput as error:
-                    answers.append(Refusal(str(error)))
+                    answers.append(Refusal(str(error.with_traceback(None))))
+                    self._meter.refused_impressions["/shade batch"] += 1
         return answers
 
     async def _feedback(self, scope: Scope, receive: Receive, from_bidder: bool) -> Receipt:
@@ -114,7 +112,7 @@ class HotRoutes:
             if scope["query_string"]:
                 notices = self._notices.query(scope["query_string"])
             if notices is None:
-                body = await _whole_body(scope, receive, await receive())
+                body = await _read_body(scope, receive)
                 if not body:
                     raise BadInput("Expected `ticket`, in the query or in a JSON body")
                 notices = self._notices.body(body)
@@ -132,16 +130,18 @@ class HotRoutes:
         return Receipt(len(items) - len(errors), errors)
 
 
-async def _whole_body(scope: Scope, receive: Receive, message: Message) -> bytes:
+async def _read_body(scope: Scope, receive: Receive) -> bytes:
+    for name, text in scope["headers"]:
+        if name == b"content-length" and len(text) > 6 and int(text) > MOST_BYTES:
+            raise BadInput(_TOO_BIG, 413)
+    message = await receive()
     body: bytes = message.get("body", b"")
     if not message.get("more_body"):
         return body
-    declared = int(dict(scope["headers"]).get(b"content-length", 0))
-    parts, size = [body], len(body)
-    while max(size, declared) <= MOST_BYTES:
-        if not message.get("more_body"):
-            return b"".join(parts)
+    parts = bytearray(body)
+    while message.get("more_body"):
         message = await receive()
-        parts.append(message.get("body", b""))
-        size += len(parts[-1])
-    raise BadInput(f"a body may hold at most {MOST_BYTES // 2**20} MiB", 413)
+        parts += message.get("body", b"")
+        if len(parts) > MOST_BYTES:
+            raise BadInput(_TOO_BIG, 413)
+    return bytes(parts)
