@@ -35,6 +35,12 @@ def test_exchange_names_stay_text_and_their_money_adds_up(service):
         assert [service.metric(total, exchange=name) for total in totals] == [3, 1, 2, 12, 3, 1]
 
 
+def test_bad_impressions_in_an_array_are_counted(service):
+    misspelt = {"placement": "p", "value": 1, "flor": 1}
+    service.shade([misspelt, {"placement": "p", "value": 1, "at": 2}, misspelt])
+    assert service.metric("refused_impressions_total") == 2
+
+
 def test_prometheus_accepts_the_text(service):
     output_of(tool("promtool"), "check", "metrics", input=service.http.get("/metrics").text)
 
