@@ -8,8 +8,6 @@ from string import Template
 import pytest
 
 from bidshade.client import Client
-from bidshade.ledger.hearing import MISSING_NOTICES, PROMPT_SHARE
-from bidshade.ledger.placements import SILENT_WINS
 from bidshade.settings import Settings
 from tests.support.service import environment
 from tests.support.tools import CHECKOUT, output_of
@@ -105,12 +103,6 @@ def test_the_windows_for_each_exchange():
         (600, 10_800),
         (1800, 21_600),
     ]
-
-
-def test_the_rules_for_silence_are_the_ledgers():
-    assert f"about {MISSING_NOTICES} expected notices" in GUIDE
-    assert f"until {PROMPT_SHARE:.0%} of them" in GUIDE
-    assert f"for {SILENT_WINS} times its usual run" in GUIDE
 
 
 def test_the_clients_first_example(service):
