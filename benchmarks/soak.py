@@ -6,6 +6,7 @@ python -m benchmarks.soak
 import argparse
 import itertools
 import random
+import shutil
 import sys
 import tempfile
 import time
@@ -29,7 +30,7 @@ class Result:
     refusals: int
     kills: dict[str, int]
     placements: int
-    wrong_counts: dict[object, object]
+    wrong_counts: dict[object, tuple[object, object]]
     shades_failed_by_survivors: int
     most_seconds_lost: float  # of silent bids, by any one kill
 
@@ -92,7 +93,7 @@ def _seconds_lost(traffic: Traffic, service: Service, pid: int) -> float:
     """Bids are stored in order, so the missing ones are the last that the process made."""
     times = traffic.silent_times[pid]
     _, _, counted, _ = service.counts(pid, exchange=QUIET)
-    return float(traffic.killed[pid] - times[counted]) if counted < len(times) else 0.0
+    return round(traffic.killed[pid] - times[counted], 2) if counted < len(times) else 0.0
 
 
 def main() -> None:
@@ -101,12 +102,17 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=25)
     parser.add_argument("--bids-a-second", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=0)
-    with tempfile.TemporaryDirectory() as folder:
-        result = soak(Path(folder), **vars(parser.parse_args()))
-    for name, figure in vars(result).items():
-        print(f"{name.replace('_', ' '):28}{round(figure, 2) if type(figure) is float else figure}")
-    print("passed" if result.passed else "FAILED")
-    sys.exit(not result.passed)
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="bidshade-soak-"))
+    result = soak(folder, **vars(options))
+    for name, figure in (vars(result) | {"wrong_counts": len(result.wrong_counts)}).items():
+        print(f"{name.replace('_', ' '):28}{figure}")
+    for place, (counted, sent) in list(result.wrong_counts.items())[:5]:
+        print(f"{place}: counted {counted}, sent {sent}")
+    if not result.passed:
+        sys.exit(f"failed; the processes' logs are in {folder}")
+    shutil.rmtree(folder)
+    print("passed")
 
 
 if __name__ == "__main__":
