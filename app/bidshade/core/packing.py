@@ -51,12 +51,14 @@ def pack_tables(
     anchors: Floats | float = 1.0,
     tilts: Floats | float = 0.0,
     jitter: Floats | float = 0.0,
+    floor_units: Floats | float = 1.0,
+    floor_ties: Floats | float = 0.0,
     find_breaks: Callable[[Floats, Floats], Floats] = find_breaks,
 ) -> list[Table]:
     """Pack `rates[n, bands, rows, points]` into n tables.
 
     `prices` and `deviations` are [n, bands, points], `edges` is [n, bands - 1], `anchors` and
-    `tilts` are [n, bands], and `jitter` is [n]. Prices are positive and never descend.
+    `tilts` are [n, bands], and the rest are [n]. Prices are positive and never descend.
     """
     count, bands, rows, points = rates.shape
     width = 2 + points * (1 + 2 * rows)
@@ -74,4 +76,5 @@ def pack_tables(
     ).reshape(rates.shape)
     tail = cells[:, bands + bands * width :].view(np.float16)
     tail[:, : bands * points] = deviations.reshape(count, bands * points)
+    cells[:, -2], cells[:, -1] = floor_units, floor_ties
     return [table.tobytes() for table in cells]

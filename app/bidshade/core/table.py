@@ -6,10 +6,12 @@ After an 8-byte header come float64 cells:
     the value at which each band after the first begins
     for each band:  anchor, tilt, prices, then for each row: win rates, breaks
     (float16) the standard deviation of each band's first row
+    floor unit, floor tie
 
 A band's prices ascend, and are multiplied by (value / anchor) ** tilt: a tilt of 0 makes them
-absolute and a tilt of 1 makes them shares of the value. Row 0 is the posterior mean and the others
-are alternatives to explore with. `breaks[k]` is the value above which a higher price beats price k.
+absolute and a tilt of 1 makes them shares of the value. Where floors foretell prices, they are also
+multiplied by (1 + floor / floor unit) ** floor tie. Row 0 is the posterior mean and the others are
+alternatives to explore with. `breaks[k]` is the value above which a higher price beats price k.
 """
 
 import struct
@@ -23,18 +25,20 @@ from bidshade.core.ticks import round_up
 
 Table = bytes
 FORMAT = 1
+MOST_LIFT = 1e6
 HEADER = struct.Struct("<BBBBf")  # format, bands, rows, points, jitter
 _header = HEADER.unpack_from
 
 
 def best_bid(
-    table: Table, value: float, floor: float, tick: float | None, worth: float, luck: float
+    table: Table, value: float, floor: float, tick: float | None, worth: float, luck: float, stated_floor: float | None = None
 ) -> tuple[float, float] | None:
     """Algorithm 2: the legal bid with the most `win rate * (worth - bid)`, and its win rate.
 
     The candidates are the floor and the table's prices, each rounded up to a tick. `worth` is the
     value unless surplus is being traded for wins. `luck`, uniform in [0, 1), picks the row and then
     moves the bid by up to `jitter` prices. None means that no price of the table fits the value.
+    `stated_floor` is the exchange's own floor, where `floor` has been raised above it.
     """
     _, bands, rows, points, jitter = _header(table)
     cells = memoryview(table).cast("d")
@@ -43,6 +47,8 @@ def best_bid(
         first += (bisect_right(cells, value, 1, bands) - 1) * (2 + points * (1 + 2 * rows))
     tilt = cells[first - 1]
     scale = ((value / cells[first - 2]) ** tilt or 1.0) if tilt else 1.0
+    if floor and cells[-1]:
+        scale = scale * _floor_scale(cells, floor if stated_floor is None else stated_floor) or 1.0
     luck *= rows
     row = int(luck)
     to_rate = points * (1 + 2 * row)
@@ -65,6 +71,11 @@ def best_bid(
     if floor or tick:
         return bid, _rate_at(cells, first, points, points, bid / scale)
     return bid, cells[at + points]
+
+
+def _floor_scale(cells: "memoryview[float]", floor: float) -> float:
+    scale: float = min(1 + floor / cells[-2], MOST_LIFT) ** cells[-1]
+    return scale
 
 
 def _best_legal(
@@ -142,15 +153,16 @@ class Curve:
         return float(np.interp(bid, np.append(0, self.prices), np.append(0, self.win_rates)))
 
 
-def curve(table: Table, value: float) -> Curve:
+def curve(table: Table, value: float, floor: float = 0.0) -> Curve:
     _, bands, rows, points, _ = _header(table)
     width = 2 + points * (1 + 2 * rows)
     cells = np.frombuffer(table, np.float64, bands + bands * width)
     band = int(np.searchsorted(cells[1:bands], value, "right"))
     block = cells[bands + band * width :][:width]
     deviations = np.frombuffer(table, np.float16, points, cells.nbytes + 2 * band * points)
+    scale = (value / float(block[0])) ** float(block[1]) or 1.0
     return Curve(
-        block[2 : 2 + points] * (value / block[0]) ** block[1],
+        block[2 : 2 + points] * (scale * _floor_scale(memoryview(table).cast("d"), floor) or 1.0),
         block[2 + points :].reshape(rows, 2, points)[:, 0],
         deviations.astype(np.float64),
     )
@@ -165,4 +177,4 @@ def is_whole(table: Table) -> bool:
 
 
 def cell_count(bands: int, rows: int, points: int) -> int:
-    return bands * (3 + points * (1 + 2 * rows)) + (bands * points + 3) // 4
+    return bands * (3 + points * (1 + 2 * rows)) + (bands * points + 3) // 4 + 2

@@ -5,7 +5,7 @@ from bidshade.learners.adaptive.model import index, linear_index, slope
 from bidshade.learners.adaptive.posterior import (
     BEND,
     BUSY,
-    LEVEL,
+    DRIFT,
     SHAPE,
     STEP,
     THIN,
@@ -58,13 +58,13 @@ def grow(post: Posterior) -> None:
                 post.covariance[at, other] = post.covariance[other, at] = 0.0
             post.mean[at] = 0.0
             post.covariance[at, at] = post.variance[at] = post.roughness[block] * _width(post, at)
-    # The level keeps its meaning: the blocks add no doubt at the usual bid.
+    # The drift offsets the blocks at the usual bid, where the win rate is already known.
     index(post, post.usual_bid, post.centre, post.lift)
     for at in range(THIN):
         post.gradient[at] = 0.0
-    post.covariance[LEVEL, LEVEL] += project(post)
+    post.covariance[DRIFT, DRIFT] += project(post)
     for at in range(THIN, BUSY):
-        post.covariance[LEVEL, at] = post.covariance[at, LEVEL] = -post.gain[at]
+        post.covariance[DRIFT, at] = post.covariance[at, DRIFT] = -post.gain[at]
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 
 from bidshade.core.arrays import Floats, Ints, Records
 from bidshade.learners.adaptive import blocks, drift, knots, priors
-from bidshade.learners.adaptive.model import floor_unit, slope
+from bidshade.learners.adaptive.model import floor_lift, slope
 from bidshade.learners.adaptive.observe import Outcome, observe
 from bidshade.learners.adaptive.pool import TRAFFIC
 from bidshade.learners.adaptive.posterior import (
@@ -140,7 +140,9 @@ def _describe(post: Posterior, outcome: Outcome, share: float) -> None:
     variance = post.spread**2 + min(share, 0.1) * ((1 - share) * away**2 - post.spread**2)
     post.spread = max(math.sqrt(variance), LEAST_SPREAD)
     post.usual_bid += share * (math.log(outcome.bid) - post.origin - post.usual_bid)
-    post.lift += share * (math.log1p(outcome.floor / floor_unit(post)) - post.lift)
+    away = floor_lift(post, outcome.floor) - post.lift
+    post.lift += share * away
+    post.lift_variance += share * ((1 - share) * away**2 - post.lift_variance)
 
 
 @compiled

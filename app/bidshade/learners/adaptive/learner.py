@@ -136,11 +136,11 @@ def _tables(work: Records, states: Floats, size: int) -> list[Table]:
         noise = np.stack([rng.standard_normal((bands, BUSY)) for rng in generators])
     prices, deviations = np.empty((2, count, bands, points))
     rates, layout = np.empty((count, bands, rows, points)), np.empty((count, bands, 3))
-    jitter = np.empty(count)
+    whole = np.empty((count, 3))
     tables.tabulate(
-        work, work.view(np.float64), states, noise, prices, rates, deviations, layout, jitter
+        work, work.view(np.float64), states, noise, prices, rates, deviations, layout, whole
     )
-    _require_finite(prices, rates, deviations, layout, jitter)
+    _require_finite(prices, rates, deviations, layout, whole)
     return pack_tables(
         prices,
         rates,
@@ -148,7 +148,9 @@ def _tables(work: Records, states: Floats, size: int) -> list[Table]:
         edges=layout[:, 1:, 0],
         anchors=layout[..., 1],
         tilts=layout[..., 2],
-        jitter=jitter,
+        jitter=whole[:, 0],
+        floor_units=whole[:, 1],
+        floor_ties=whole[:, 2],
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from bidshade.core.table import MOST_LIFT
 from bidshade.learners.adaptive.posterior import (
     BEND,
     BENDS,
@@ -24,7 +25,7 @@ from bidshade.learners.compiled import compiled
 OUTER_BEND = 2.5  # where the tie to value may change, in standard deviations of log value
 INNER_BENDS = (-1.6, -0.9, -0.3, 0.3, 1.0, 1.7, 4.0)
 SHAPE_START, SHAPE_WIDTH = -2.5, 0.3  # in the linear index
-FLOOR_UNIT = 0.25  # of the typical value: floors far below it say nothing about the price
+FLOOR_UNIT = 0.08  # of the typical value: floors far below it say nothing about the price
 LEAST_SLOPE = 0.15
 SAME_PRICE = 2e-7  # in logs: a bid may have been rounded to float32
 
@@ -47,6 +48,12 @@ def slope(post: Posterior) -> float:
 @compiled
 def floor_unit(post: Posterior) -> float:
     return FLOOR_UNIT * math.exp(post.origin + post.centre)
+
+
+@compiled
+def floor_lift(post: Posterior, floor: float) -> float:
+    """The floor as a covariate: 0 for none, and its logarithm for a high one."""
+    return math.log(min(1 + floor / floor_unit(post), MOST_LIFT))
 
 
 @compiled

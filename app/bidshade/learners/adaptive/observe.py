@@ -7,13 +7,13 @@ from bidshade.core.arrays import Floats
 from bidshade.learners.adaptive import drift, knots
 from bidshade.learners.adaptive.model import (
     SAME_PRICE,
-    floor_unit,
+    floor_lift,
     index,
     normal_cdf,
     normal_pdf,
     slope,
 )
-from bidshade.learners.adaptive.pool import note_hearing
+from bidshade.learners.adaptive.pool import LOG_SLOPE, note_calibration, note_hearing
 from bidshade.learners.adaptive.posterior import (
     BUSY,
     LEVEL,
@@ -29,6 +29,8 @@ Outcome = Any  # one OUTCOME record
 FLUKE = 1e-3  # the chance of an outcome that no bid explains
 MOST_PULL = 2.2  # of one outcome on the index, so that heavy tails do no harm
 ENOUGH_PROMPT = 0.5  # of wins
+NOVICE = 50  # outcomes, before which forecasts rest mainly on the pool
+NOVICE_WEIGHT = 0.1
 QUESTIONS = 3  # put to each reported price
 LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
 
@@ -37,14 +39,14 @@ LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
 def observe(post: Posterior, outcome: Outcome, kind: int, spare: Floats, lesson: Floats) -> None:
     bid = math.log(outcome.bid) - post.origin
     value = math.log(outcome.value) - post.origin
-    lift = math.log1p(outcome.floor / floor_unit(post))
+    lift = floor_lift(post, outcome.floor)
     probit = index(post, bid, value, lift)
     variance = project(post)
     widening = math.sqrt(1 + max(variance, 0.0))
     for at in range(post.size):
         spare[BEFORE, at] = post.mean[at]
     if kind != LATE_PRICE:
-        _learn_result(post, outcome.won, kind, probit / widening, variance, widening)
+        _learn_result(post, outcome.won, kind, probit / widening, variance, widening, lesson)
     if outcome.price >= 0 and kind != TAKEN_BACK:
         _question_price(post, outcome, value, lift, widening, spare)
     if kind in (FRESH, LATE_WIN):
@@ -57,7 +59,13 @@ def observe(post: Posterior, outcome: Outcome, kind: int, spare: Floats, lesson:
 
 @compiled
 def _learn_result(
-    post: Posterior, won: bool, kind: int, probit: float, variance: float, widening: float
+    post: Posterior,
+    won: bool,
+    kind: int,
+    probit: float,
+    variance: float,
+    widening: float,
+    lesson: Floats,
 ) -> None:
     """Learn a win or a loss, given `gain` and the index's `variance` at its bid.
 
@@ -74,6 +82,10 @@ def _learn_result(
     noise = max(rate * (1 - rate), 1.5 * response**2 * variance, response / MOST_PULL)
     if kind == FRESH:
         correct(post, (won - rate) / noise, 1 / noise)
+        if post.count < NOVICE:
+            lever = response * probit / widening  # the forecast's slope in the log slope
+            weight = NOVICE_WEIGHT * lever / noise
+            note_calibration(lesson, post.prior[LOG_SLOPE], weight * (won - rate), weight * lever)
         if prompt == counted and not post.streak:
             drift.watch(post, won - rate, rate * (1 - rate), response * post.gradient[LEVEL])
     elif kind == LATE_WIN:

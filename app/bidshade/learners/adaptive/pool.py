@@ -87,3 +87,10 @@ def note_trait(
     for term in range(SUMS):
         lesson[trait * 2 * SUMS + term] += weight * reliability * terms[term]
         lesson[(trait * 2 + 1) * SUMS + term] += weight * reliability**2 * terms[term]
+
+
+@compiled
+def note_calibration(lesson: Floats, log_slope: float, score: float, information: float) -> None:
+    """Add one scoring step for the mean log slope, from how sharp a forecast proved to be."""
+    lesson[LOG_SLOPE * 2 * SUMS] += information
+    lesson[LOG_SLOPE * 2 * SUMS + 2] += information * log_slope + score

@@ -33,6 +33,7 @@ _EVERY = [
     ("spread", "<f8"),  # and its standard deviation
     ("usual_bid", "<f8"),  # the mean log bid
     ("lift", "<f8"),  # the mean floor covariate
+    ("lift_variance", "<f8"),
     ("ceiling", "<f8"),  # the share of the exchange's bids that reach an auction
     ("wins", "<f8"),  # discounted by kappa
     ("late_wins", "<f8"),  # those that first came as losses

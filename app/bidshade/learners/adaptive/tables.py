@@ -6,6 +6,7 @@ import numpy as np
 
 from bidshade.core.arrays import Floats, Records
 from bidshade.learners.adaptive.model import (
+    floor_unit,
     index,
     linear_index,
     normal_cdf,
@@ -14,9 +15,11 @@ from bidshade.learners.adaptive.model import (
 )
 from bidshade.learners.adaptive.posterior import (
     BUSY,
+    FLOOR,
     SLOPE,
     STEP,
     STEPS,
+    TIE,
     Posterior,
     load,
     project,
@@ -29,10 +32,11 @@ BUSY_SHAPE = (14, 3, 28)
 EDGES = (-2.6, -1.5, -0.9, -0.45, -0.05, 0.3, 0.65, 1.0, 1.35, 1.75, 2.25, 3.0, 4.5, 7.0, 11.0)
 THIN_EDGES = (-1.8, 2.4)
 NEARLY_BEST = 0.85  # prices that keep this share of the surplus are listed closely
+ACROSS = 1.0
 SCAN = 32
 DARING = 0.42  # how far the alternatives stray, in posterior standard deviations
 THIN_JITTER = 0.5
-BUSY_JITTER = 0.0
+NEGLIGIBLE = 0.04  # a shift in log price
 SPIKE = 0.15
 TILT_FREE = 0.1
 
@@ -47,7 +51,7 @@ def tabulate(
     rates: Floats,
     deviations: Floats,
     bands: Floats,
-    jitter: Floats,
+    whole: Floats,
 ) -> None:
     """Fill each state's table. `bands[state, band]` gets its lower edge, anchor and tilt."""
     post = work[0]
@@ -56,6 +60,7 @@ def tabulate(
     for row in range(len(states)):
         load(post, cells, states[row])
         busy = post.size == BUSY
+        floor_tie = _floor_tie(post)
         if busy:
             _cholesky(post, root)
         for band in range(prices.shape[1]):
@@ -63,6 +68,8 @@ def tabulate(
             high = post.centre + post.spread * (EDGES[band + 1] if busy else THIN_EDGES[1])
             value = (low + high) / 2
             tilt, gap = _choose_prices(post, low, high, scan, grid, prices[row, band])
+            for point in range(len(grid)):
+                prices[row, band, point] *= math.exp(-floor_tie * post.lift)
             bands[row, band, 0] = math.exp(post.origin + low)
             bands[row, band, 1] = math.exp(post.origin + value)
             bands[row, band, 2] = tilt
@@ -71,11 +78,22 @@ def tabulate(
                     draw[at] = 0.0
                     for other in range(at + 1):
                         draw[at] += DARING * root[at, other] * noise[row, band, other]
-            _fill_rates(post, value, grid, draw, rates[row, band], deviations[row, band])
-        doubt = math.sqrt(post.covariance[SLOPE, SLOPE]) / slope(post)
-        jitter[row] = (
-            BUSY_JITTER if busy else 0.4 + THIN_JITTER * min(doubt, 0.5) / slope(post) / gap
-        )
+            _fill_rates(post, value, tilt, grid, draw, rates[row, band], deviations[row, band])
+        doubt = min(math.sqrt(post.covariance[SLOPE, SLOPE]) / slope(post), 0.5)
+        whole[row, 0] = 0.0 if busy else 0.4 + THIN_JITTER * doubt / slope(post) / gap
+        whole[row, 1], whole[row, 2] = floor_unit(post), floor_tie
+
+
+@compiled
+def _floor_tie(post: Posterior) -> float:
+    """The price's elasticity to the floor. A busy placement's exact prices yield only to proof."""
+    tie = min(max(post.mean[FLOOR] / slope(post), -1.0), 2.0)
+    if post.size == BUSY and (
+        post.mean[FLOOR] ** 2 < 4 * post.covariance[FLOOR, FLOOR]
+        or abs(tie) * math.sqrt(post.lift_variance) < NEGLIGIBLE
+    ):
+        return 0.0
+    return float(tie)
 
 
 @compiled
@@ -184,13 +202,25 @@ def _insert(grid: Floats, count: int, price: float) -> int:
 
 @compiled
 def _fill_rates(
-    post: Posterior, value: float, grid: Floats, draw: Floats, rates: Floats, deviations: Floats
+    post: Posterior,
+    value: float,
+    tilt: float,
+    grid: Floats,
+    draw: Floats,
+    rates: Floats,
+    deviations: Floats,
 ) -> None:
     """The posterior mean's row, then the rows of a draw and of its mirror image."""
     top = post.ceiling
+    across = 0.0  # one band stands for all of a thin placement's values, so doubt of the tie counts
+    if post.size != BUSY:
+        across = post.covariance[TIE, TIE] + tilt * (
+            tilt * post.covariance[SLOPE, SLOPE] - 2 * post.covariance[SLOPE, TIE]
+        )
+        across *= ACROSS * post.spread**2
     for point in range(len(grid)):
         probit = index(post, grid[point], value, post.lift)
-        variance = max(project(post), 0.0)
+        variance = max(project(post) + across, 0.0)
         widening = math.sqrt(1 + variance)
         deviations[point] = top * normal_pdf(probit / widening) * math.sqrt(variance) / widening
         stray = 0.0
