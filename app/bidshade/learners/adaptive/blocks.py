@@ -26,7 +26,7 @@ S_FREE = 1.2
 BOOST = 2.5
 NEG = 0.5
 B_FIRST = 0.025
-H_FIRST = 0.025
+H_FIRST = 0.05
 FREEDOM = (4.0, 4.0, 2.0)  # of each block's Student-t prior
 
 

@@ -30,7 +30,7 @@ FLUKE = 1e-3  # the chance of an outcome that no bid explains
 MOST_PULL = 2.2  # of one outcome on the index, so that heavy tails do no harm
 ENOUGH_PROMPT = 0.5  # of wins
 NOVICE = 50  # outcomes, before which forecasts rest mainly on the pool
-NOVICE_WEIGHT = 0.1
+NOVICE_WEIGHT = 0.0
 QUESTIONS = 3  # put to each reported price
 LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
 
