@@ -1,13 +1,12 @@
 import gzip
 import json
-import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 from bidshade.cli import main
 from tests.support.auction_logs import first_price, market, saved
+from tests.support.browser import chromium
 
 AWKWARD = ["<script>alert(1)</script>", "[bold]$\\frac{$ :smile:", "\x1b[2J_two\nlines", "伯父"]
 
@@ -99,11 +98,10 @@ def test_a_report_never_replaces_a_log(tmp_path, awkward_log, run):
 
 
 def test_the_report_in_a_browser(tmp_path, awkward_log, run):
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
     report, requests, problems = tmp_path / "report.html", [], []
     run(awkward_log, "--report", report)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: problems.append(message.text))
         page.goto(report.as_uri())

@@ -78,7 +78,7 @@ def test_the_last_bids_of_an_outage_are_not_learned_as_losses(service, rng):
 def test_one_publishers_wrong_url_raises_its_bids_only_so_far(service, rng):
     for _ in range(40):
         auction(service, rng, 200, "broken")
-        play(service, rng, 1)
+        play(service, rng, 1, placements="abc")
     assert service.usual_bid("broken") < 0.75 * 4
     assert service.case("placement_unheard") > 7900
 

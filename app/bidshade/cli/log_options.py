@@ -9,6 +9,7 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
+from bidshade.errors import UserError
 from bidshade.offline.logs import LogOptions, Progress
 from bidshade.offline.logs.cells import MAX_NAME
 from bidshade.offline.logs.columns import NAMES
@@ -107,3 +108,13 @@ def _hours(text: str) -> float:
     if not 0 < float(text) <= 100_000:
         raise argparse.ArgumentTypeError("must be above 0 and at most 100,000")
     return float(text)
+
+
+def check_report(report: Path, logs: list[Path]) -> None:
+    """Before the long work. `--report *.csv` must not write over the first log."""
+    if report.suffix.lower() not in (".html", ".htm") or report.resolve() in map(
+        Path.resolve, logs
+    ):
+        raise UserError(f"--report {report}: give a name that ends in .html and is not a log's")
+    if report.is_dir() or not report.parent.is_dir():
+        raise UserError(f"--report {report}: not a file in a folder that exists")

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from bidshade.cli.log_options import add_log_arguments, log_options, progress_bar
-from bidshade.cli.replay import _check_report
+from bidshade.cli.log_options import add_log_arguments, check_report, log_options, progress_bar
 from bidshade.cli.terminal import print_table, say
+from bidshade.core.text import printable
 from bidshade.offline.charts import write_page
-from bidshade.offline.charts.text import printable
 from bidshade.offline.logs import Progress, read_logs
 from bidshade.offline.paper import presentation
 from bidshade.offline.paper.days import FOLD_DAYS, Days, generated_days, logged_days
@@ -61,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
-        _check_report(arguments.report, arguments.logs)
+        check_report(arguments.report, arguments.logs)
     usual = QUICK if arguments.quick else Settings()
     settings = Settings(
         arguments.trials or usual.trials,

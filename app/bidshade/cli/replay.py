@@ -5,17 +5,12 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-import rich.box
-import rich.console
-import rich.table
-
-from bidshade.cli.log_options import add_log_arguments, log_options, progress_bar
+from bidshade.cli.log_options import add_log_arguments, check_report, log_options, progress_bar
 from bidshade.cli.options import add_settings
+from bidshade.cli.terminal import print_table, say
 from bidshade.core.options import LearnerName, LearnerOptions
-from bidshade.errors import UserError
+from bidshade.core.text import printable
 from bidshade.learners import make_learner
-from bidshade.offline.charts import Table
-from bidshade.offline.charts.text import printable
 from bidshade.offline.logs import read_logs
 from bidshade.offline.replay import Replay, replay, summary
 from bidshade.offline.replay.as_json import json_pieces
@@ -54,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     top, report = arguments.top, arguments.report
     if report:
-        _check_report(report, arguments.logs)
+        check_report(report, arguments.logs)
     settings = load_settings(
         **{
             name: text
@@ -77,43 +72,15 @@ def run(arguments: argparse.Namespace) -> None:
         _print(result, TOP_IN_TERMINAL if top is None else top)
 
 
-def _check_report(report: Path, logs: list[Path]) -> None:
-    """Before the long work. `--report *.csv` must not write over the first log."""
-    if report.suffix.lower() not in (".html", ".htm") or report.resolve() in map(
-        Path.resolve, logs
-    ):
-        raise UserError(f"--report {report}: give a name that ends in .html and is not a log's")
-    if report.is_dir() or not report.parent.is_dir():
-        raise UserError(f"--report {report}: not a file in a folder that exists")
-
-
 def _print(result: Replay, top: int) -> None:
-    console = rich.console.Console(markup=False, emoji=False, highlight=False)
-    console.print(summary.opening(result), *summary.verdicts(result), sep="\n")
-    _print_table(console, summary.total_table(result))
+    say(summary.opening(result), *summary.verdicts(result))
+    tables = [summary.total_table(result)]
     if len(result.log.placements) > 1 and top:
-        _print_table(console, summary.placement_table(result, top))
-    for remark in summary.remarks(result):
-        console.print(remark)
-
-
-def _print_table(console: rich.console.Console, table: Table) -> None:
-    grid = rich.table.Table(
-        title=table.caption,
-        title_justify="left",
-        box=rich.box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
-    for at, name in enumerate(table.head):
-        grid.add_column(name, justify="left" if at < table.text_columns else "right")
-    for row in table.rows:
-        cells = (printable(cell, 40).encode(console.encoding, "backslashreplace") for cell in row)
-        grid.add_row(*(cell.decode(console.encoding) for cell in cells))
-    # At its full width, since a narrow terminal would otherwise cut digits off.
-    grid.width = console.measure(grid, options=console.options.update_width(1000)).maximum
-    console.print("", grid, "", crop=False)
+        tables.append(summary.placement_table(result, top))
+    for table in tables:
+        rows = ([printable(cell, 40) for cell in row] for row in table.rows)
+        print_table(table.head, rows, table.caption, table.text_columns)
+    say("", *summary.remarks(result))
 
 
 def _count(text: str) -> int:

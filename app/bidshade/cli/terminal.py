@@ -10,13 +10,14 @@ import rich.console
 import rich.table
 from rich.text import Text
 
+from bidshade.core.text import printable
+
 NOTHING = "-"
 
 
 def _shown(text: str) -> str:
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(*lines: str) -> None:

@@ -85,7 +85,7 @@ def _candidates(ask: Impression, decision: Decision) -> list[Candidate]:
     answer, terms, table = decision
     if not answer.bid or terms.ratio:
         return []
-    learned = curve(table, ask.value)
+    learned = curve(table, ask.value, ask.floor or 0.0)
     rates: dict[float, float] = {}
     listed = zip(learned.prices.tolist(), learned.win_rates.tolist(), strict=True)
     for price, rate in [(terms.lowest, None), *reversed(list(listed))]:

@@ -64,7 +64,10 @@ class Rehearsal:
         name = digits(ask.placement, "placement")
         terms = self._shader.terms(ask, self.desk, name, self.now, *self.table_of(name))
         table = terms.table
-        if not (terms.ratio or best_bid(table, ask.value, terms.lowest, ask.tick, terms.worth, 0)):
+        if not (
+            terms.ratio
+            or best_bid(table, ask.value, terms.lowest, ask.tick, terms.worth, 0, ask.floor or 0.0)
+        ):
             table = STARTING_TABLE
         return Decision(self._answer(ask, 0.5 / len(curve(table, 1.0).rows)), terms, table)
 

@@ -55,7 +55,9 @@ class Shader:
             terms = self.terms(ask, desk, name, now, table, source)
             table, source, lowest, worth, ratio, cell = terms
 
-        choice = None if ratio else best_bid(table, value, lowest, tick, worth, self._random())
+        choice = (
+            None if ratio else best_bid(table, value, lowest, tick, worth, self._random(), floor)
+        )
         if choice is None:
             choice, source = self.fall_back(ask, table, source, lowest, worth, ratio)
         advised = 0.0
@@ -116,8 +118,8 @@ class Shader:
         ratio: float | None,
     ) -> tuple[tuple[float, float] | None, str]:
         """A fixed ratio's bid, or the prior's where the table has none, or any that is legal."""
-        value, tick = ask.value, ask.tick
-        highest = highest_bid(value, ask.floor or 0.0, tick)
+        value, floor, tick = ask.value, ask.floor or 0.0, ask.tick
+        highest = highest_bid(value, floor, tick)
         if highest is None:
             return None, "no-bid"
         if ratio:
@@ -125,7 +127,7 @@ class Shader:
         else:
             choice = best_bid(STARTING_TABLE, value, lowest, tick, worth, self._random())
             bid, source = choice[0] if choice else highest, "prior"
-        return (bid, curve(table, value).win_rate(bid)), source
+        return (bid, curve(table, value, floor).win_rate(bid)), source
 
     def _unticketed(self, value: float, floor: float, tick: float | None, at: int) -> Answer:
         """Second-price and fixed-price auctions, which there is no shading or learning in."""
@@ -147,4 +149,4 @@ def _shadow(
 ) -> tuple[tuple[float, float], str, int]:
     if not floor <= bid <= value:
         raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")
-    return (bid, curve(table, value).win_rate(bid)), "shadow", SHADOW_GROUP * BUCKETS
+    return (bid, curve(table, value, floor).win_rate(bid)), "shadow", SHADOW_GROUP * BUCKETS

@@ -1,13 +1,12 @@
 import json
-import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 from bidshade.cli import main
 from bidshade.offline.paper import experiments
 from tests.support.auction_logs import START, first_price, market, saved
+from tests.support.browser import chromium
 
 AWKWARD = "<b>|[bold]\x1b[2J"
 
@@ -38,10 +37,8 @@ def test_generated_days_give_every_table_and_figure(run, tmp_path):
         assert experiment.title in shown
         assert all(entry.name in shown for entry in experiment.entries)
     assert "only auctions that the log won" in " ".join(shown.split())
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.goto((tmp_path / "paper.html").as_uri())
         assert {"Figure 1", "Figure 2", "Figure 3"} < set(page.locator("h2").all_inner_texts())
         assert page.locator("table").count() == 4

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bidshade.offline.charts.text import printable
+from bidshade.core.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
+from bidshade.core.text import printable
 from bidshade.offline.charts.figures import BarChart, LineChart, svg
-from bidshade.offline.charts.text import printable
 
 
 @dataclass(frozen=True)
