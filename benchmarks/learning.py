@@ -83,7 +83,7 @@ def reload(rig):
     def load():
         shards = rig.settings["shards"]
         catalog = Catalog(rig.store, "adaptive", shards)
-        catalog.refresh(rig.store.revisions(range(shards)), lambda: None)
+        catalog.refresh(rig.store.revisions(range(shards)))
 
     show("loading every table", timed(load, 3), "s", timed(read_only, 3), "only reading them")
     show("store", rig.store.size() / 1e6, "MB")

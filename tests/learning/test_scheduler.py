@@ -80,6 +80,6 @@ def test_a_replica_that_misses_the_feed_loads_everything_again():
         for _ in range(FEED_LENGTH + 1):
             service.tickets(1, "a")
             service.advance(1500)
-        catalog.refresh(service.store.revisions([0]), lambda: None)
+        catalog.refresh(service.store.revisions([0]))
         assert catalog.books == service.replica.catalogs["bayesmab"].books
         assert [list(book) for book in catalog.books.values()] == [["a"]]

@@ -1,14 +1,14 @@
 """Seals a ticket's 32 bytes into 64 URL-safe characters, encrypted and authenticated."""
 
-from binascii import a2b_base64, b2a_base64
 from collections.abc import Sequence
 from hashlib import sha256
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from pybase64 import b64decode, b64encode_as_string
 
 TICKET_LENGTH = 64
-_SWAP = bytes.maketrans(b"+/-_", b"-_+/")  # both ways, so each ticket has one spelling
+_URL_SAFE = b"-_"
 
 
 class Sealer:
@@ -22,14 +22,14 @@ class Sealer:
         self._encrypt = self._ciphers[0].encrypt
 
     def seal(self, contents: bytes) -> str:
-        return b2a_base64(self._encrypt(contents, None), newline=False).translate(_SWAP).decode()
+        return b64encode_as_string(self._encrypt(contents, None), _URL_SAFE)
 
     def open(self, ticket: str) -> bytes | None:
         """The contents, or None unless one of these secrets sealed exactly this text."""
-        if len(ticket) != TICKET_LENGTH:
+        if len(ticket) != TICKET_LENGTH or "+" in ticket or "/" in ticket:
             return None
         try:
-            sealed = a2b_base64(ticket.encode().translate(_SWAP), strict_mode=True)
+            sealed = b64decode(ticket, _URL_SAFE, validate=True)
         except ValueError:
             return None
         for cipher in self._ciphers:

@@ -1,8 +1,13 @@
 """The tables in a serving process's memory, kept in step with the store."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from bidshade.core.records import placement_key
 from bidshade.core.table import Table, is_whole
 from bidshade.state.tables import FeedItem, decode_table, read_feed, table_space
 from bidshade.state.transaction import Transaction
@@ -10,8 +15,19 @@ from bidshade.store.base import Store
 
 log = logging.getLogger(__name__)
 Book = dict[str, tuple[int, Table]]  # an exchange's placements: their ids and tables, by name
-SLICE = 256  # tables read at a time, so that requests never wait long for the interpreter
-KEY_SIZE = 8
+
+
+class Pace(NamedTuple):
+    tables: int  # read at a time
+    seconds: float  # of rest after them
+
+    def rest(self) -> None:
+        if self.seconds:
+            time.sleep(self.seconds)
+
+
+AT_ONCE = Pace(1024, 0)
+BETWEEN_REQUESTS = Pace(32, 0.0005)  # a request waits for the interpreter while a slice is read
 
 
 class Catalog:
@@ -25,52 +41,57 @@ class Catalog:
     def size(self) -> int:
         return sum(map(len, list(self.books.values())))
 
-    def refresh(self, revisions: Sequence[bytes], pause: Callable[[], object]) -> None:
-        """Follow each shard's feed, or load it whole. `pause` is called between slices."""
+    def refresh(self, revisions: Sequence[bytes], pace: Pace = AT_ONCE) -> None:
+        """Follow each shard's feed, or load it whole."""
+        stale: dict[int, set[bytes]] = {}
         for shard, (old, new) in enumerate(zip(self._revisions, revisions, strict=True)):
             if old == new:
                 continue
             reader = Transaction(self._store, shard)
             feed = None if old is None else read_feed(reader, old, new)
             if feed is not None:
-                self._follow(reader, feed, pause)
+                self._follow(reader, feed, pace)
+            elif old is None:
+                self._load(reader, pace)
             else:
-                self._load(reader, pause, prune=old is not None)
+                stale[shard] = self._load(reader, pace)
+                continue
             self._revisions[shard] = new
+        if stale:
+            self._prune(stale, pace)
+            self._revisions = list(revisions)
 
-    def _follow(
-        self, reader: Transaction, feed: list[FeedItem], pause: Callable[[], object]
-    ) -> None:
-        written: dict[bytes, None] = {}
+    def _follow(self, reader: Transaction, feed: list[FeedItem], pace: Pace) -> None:
+        runs = []
         for changes in filter(None, (item.learners.get(self._learner) for item in feed)):
             for exchange, name in changes.removed:
                 self.books.get(exchange, {}).pop(name, None)
-            for run in changes.written:
-                written |= {run[at : at + KEY_SIZE]: None for at in range(0, len(run), KEY_SIZE)}
-        keys = list(written)
-        for start in range(0, len(keys), SLICE):
-            some = keys[start : start + SLICE]
+            runs += changes.written
+        keys = np.unique(np.frombuffer(b"".join(runs), np.uint64)).view("V8")
+        for start in range(0, len(keys), pace.tables):
+            some = keys[start : start + pace.tables].tolist()
             self._shelve(zip(some, reader.get(self._space, some), strict=True))
-            pause()
+            pace.rest()
 
-    def _load(self, reader: Transaction, pause: Callable[[], object], *, prune: bool) -> None:
+    def _load(self, reader: Transaction, pace: Pace) -> set[bytes]:
         present: set[bytes] = set()
-        for page in reader.pages(self._space, SLICE):
+        for page in reader.pages(self._space, pace.tables):
             self._shelve(page.items())
             present.update(page)
-            pause()
-        if prune:
-            self._prune(reader.shard, {int.from_bytes(key, "little") for key in present}, pause)
+            pace.rest()
+        return present
 
-    def _prune(self, shard: int, present: set[int], pause: Callable[[], object]) -> None:
+    def _prune(self, present: dict[int, set[bytes]], pace: Pace) -> None:
+        """Forget the tables that these shards no longer have."""
         shards = len(self._revisions)
         for book in self.books.values():
             for count, name in enumerate(list(book), 1):
                 placement = book[name][0]
-                if placement % shards == shard and placement not in present:
+                keys = present.get(placement % shards)
+                if keys is not None and placement_key(placement) not in keys:
                     del book[name]
-                if count % (8 * SLICE) == 0:
-                    pause()
+                if count % (8 * pace.tables) == 0:
+                    pace.rest()
 
     def _shelve(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
         books = self.books

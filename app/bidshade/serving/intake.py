@@ -1,7 +1,6 @@
 """Checks notices and actions, and acknowledges them only once they are stored."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,6 @@ from bidshade.serving.replica import Replica
 from bidshade.store.base import StoreError
 
 T = TypeVar("T")
-JOINING_SECONDS = 15  # after an outage, for replicas that started in it to publish their keys
 CHECKS_A_TURN = 256  # then other requests get the event loop
 
 
@@ -104,9 +102,8 @@ class Intake:
                     keys_are_fresh = True
                     accepted.append(check(item, now, from_bidder))
             except BadInput as error:
-                recovering = time.monotonic() - self._replica.trouble.last_met < JOINING_SECONDS
-                if recovering and isinstance(error, UnknownTicket):
-                    raise StoreError("this ticket's key may not be in the store yet") from None
+                if isinstance(error, UnknownTicket):
+                    self._replica.require_settled_keys()
                 rejected[index] = error.with_traceback(None)
         return accepted, rejected
 

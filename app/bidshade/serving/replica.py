@@ -12,7 +12,7 @@ from bidshade.core.experiments import Splitter
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.errors import UserError
 from bidshade.logs import Trouble
-from bidshade.serving.catalog import Catalog
+from bidshade.serving.catalog import AT_ONCE, BETWEEN_REQUESTS, Catalog
 from bidshade.serving.desk import Desk
 from bidshade.serving.keyring import Keyring
 from bidshade.serving.notices import Check, Item, Reader, UnknownTicket
@@ -21,15 +21,15 @@ from bidshade.serving.shader import Shader
 from bidshade.settings import Settings
 from bidshade.state.entries import Part
 from bidshade.state.members import MANUAL_POLL_SECONDS, SERVERS, Membership, Status
-from bidshade.state.shared import SharedView
+from bidshade.state.shared import Shared, SharedView
 from bidshade.state.summary import Summaries
 from bidshade.store.base import Store, StoreError
 
 log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.25  # the most bids that a killed process loses
 REFRESH_SECONDS = 0.4
-PAUSE_SECONDS = 0.001
 QUIET_SECONDS = 2
+JOINING_SECONDS = 15  # after an outage, for replicas that started in it to publish their keys
 
 
 class Replica:
@@ -52,7 +52,7 @@ class Replica:
         self.refreshed_at = time.monotonic()
         self._rules = Rules([])
         self._membership = Membership(store, SERVERS)
-        self._refreshing = Lock()
+        self._refreshing, self._furnishing = Lock(), Lock()
         self._stop = Event()
         self._threads: list[Thread] = []
 
@@ -93,36 +93,49 @@ class Replica:
             checked = [check(item, now, True) for item in items]
         except UnknownTicket:
             self.keyring.reread()
-            checked = [check(item, now, True) for item in items]
+            try:
+                checked = [check(item, now, True) for item in items]
+            except UnknownTicket:
+                self.require_settled_keys()
+                raise
         self.outbox.store(checked)
+
+    def require_settled_keys(self) -> None:
+        """Just after an outage, a ticket that no key opens may be good, and must be retried."""
+        if time.monotonic() - self.trouble.last_met < JOINING_SECONDS:
+            raise StoreError("this ticket's key may not be in the store yet")
 
     def refresh(self, *, urgent: bool = False) -> None:
         """Catch up with the store. Unless `urgent`, leave the interpreter to requests often."""
         with self._refreshing:
-            if self.shared.refresh() or not self.joined:
-                self._follow_shared()
-            shared = self.shared.current
-            self.shader.splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
+            shared = self._follow_shared()
             revisions = self.summaries.refresh()
             self.catalogs = {
                 learner: self.catalogs.get(learner) or Catalog(self.store, learner, len(revisions))
                 for learner in shared.learners(self.settings.learner)
             }
-            self._furnish_desks()  # controls needn't wait for a long reload
-            pause = (lambda: None) if urgent else lambda: self._stop.wait(PAUSE_SECONDS)
             for catalog in self.catalogs.values():
-                catalog.refresh(revisions, pause)
-            self._furnish_desks()
+                catalog.refresh(revisions, AT_ONCE if urgent else BETWEEN_REQUESTS)
+            with self._furnishing:
+                self._furnish_desks()
             self.refreshed_at = time.monotonic()
             if shared.clock == "manual":
                 self.outbox.flush(self._take_parts, send=True)
                 self._membership.keep(Status(shared.turn))
 
-    def _follow_shared(self) -> None:
-        shared = self.shared.current
-        self.keyring.follow(shared, stopgap_used=bool(self._threads))
-        self._rules = Rules(shared.controls)
-        self.joined = True
+    def _follow_shared(self) -> Shared:
+        with self._furnishing:
+            changed = self.shared.refresh() or not self.joined
+            shared = self.shared.current
+            splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
+            if changed:
+                self.keyring.follow(shared, stopgap_used=bool(self._threads))
+                self._rules = Rules(shared.controls)
+                self.joined = True
+            if changed or len(splitters) != len(self.shader.splitters):
+                self.shader.splitters = splitters
+                self._furnish_desks()
+            return shared
 
     def _desks(self) -> set[Desk]:
         return set(self.shader.desks.copy().values())
@@ -165,6 +178,10 @@ class Replica:
     def _flush_often(self) -> None:
         while not self._stop.wait(FLUSH_SECONDS):
             self.flush()
+            if self.settings.clock == "system" and not self.trouble.ongoing:
+                # A kill switch must not wait for a long reload. The other thread reports faults.
+                with suppress(StoreError, UserError):
+                    self._follow_shared()
 
     def _follow(self) -> None:
         manual = self.settings.clock == "manual"
