@@ -97,6 +97,9 @@ def test_any_query_is_a_notice_or_a_named_error(service, pairs, junk):
     with suppress(BadInput):
         notice = Parser(Notice).query(query)
         checked = service.replica.reader.notice(notice, int(service.now), True)
+        if not checked.record:
+            assert checked.kind == "no_outcome"
+            return
         *_, bid, price = NOTICE_STRUCT.unpack(checked.record)
         assert 0 <= bid <= 1.01e12
         assert price >= 0

@@ -7,6 +7,9 @@ from threading import Event, Thread
 
 from bidshade.cli.options import STORE, add_settings, settings_from
 from bidshade.core.options import LearnerOptions
+from bidshade.learners import make_learner
+from bidshade.learning.warm_up import warm_up
+from bidshade.learning.worker import Worker
 from bidshade.logs import configure_logging
 from bidshade.state.shared import store_of
 
@@ -21,8 +24,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from bidshade.learning.worker import Worker
-
     configure_logging()
     settings = settings_from(options)
     stop = Event()
@@ -30,6 +31,9 @@ def run(options: Namespace) -> None:
         signal.signal(number, lambda *_: stop.set())
     if options.until_stdin_closes:
         Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
+    warm_up(make_learner(settings.learner, settings))
+    if options.until_stdin_closes:
+        print("warm", flush=True)
     with closing(store_of(settings)) as store:
         Worker(store, settings).run(stop)
 

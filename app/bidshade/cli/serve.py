@@ -11,8 +11,11 @@ from bidshade.settings import Settings
 from bidshade.state.shared import SharedView, store_of
 from bidshade.state.summary import Summaries
 from bidshade.store.base import StoreError
+from bidshade.web.listeners import listen
 
 log = logging.getLogger(__name__)
+WARM_SECONDS = 4
+COMPILE_SECONDS = 40  # after which bids are answered without waiting for it
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,15 +27,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from bidshade.web.server import listen, serve  # slow to import, and --help needs none of it
-
     configure_logging()
     settings = settings_from(options)
     sockets = listen(settings)
     _check_store(settings)
     with ExitStack() as stack:
-        if settings.learn:
-            stack.enter_context(learner_child(settings))
+        warm = stack.enter_context(learner_child(settings)) if settings.learn else None
+        from bidshade.web.server import serve  # slow, so done while the learner starts
+
+        if warm and not warm.wait(WARM_SECONDS):
+            log.info("compiling the learner, which only the first start has to do")
+            warm.wait(COMPILE_SECONDS)
         log.info("starting on http://%s:%d", settings.host, settings.port)
         serve(settings, sockets)
 
