@@ -16,18 +16,13 @@ from bidshade.learners.adaptive.posterior import (
 from bidshade.learners.compiled import compiled
 
 STARTS = (BEND, SHAPE, STEP, BUSY)
-FIRST_ROUGHNESS = (0.05**2, 0.05**2, 0.02)
+FIRST_ROUGHNESS = (0.025**2, 0.05**2, 0.02)
 LEAST_ROUGHNESS = (0.01**2, 0.015**2, 0.002)
 MOST_ROUGHNESS = (0.3**2, 0.3**2, 0.3)
-BLOCK_WEIGHT = 0.5  # of FIRST_ROUGHNESS, in well-measured coefficients
-S_LEAST = 0.002
-S_FIRST = 0.02
-S_FREE = 1.2
-BOOST = 2.5
-NEG = 0.5
-B_FIRST = 0.025
-H_FIRST = 0.05
-FREEDOM = (4.0, 4.0, 2.0)  # of each block's Student-t prior
+FIRST_WEIGHT = 0.4  # of FIRST_ROUGHNESS, in well-measured coefficients
+FREEDOM = (4.0, 4.0, 1.2)  # of each block's Student-t prior
+RISE, FALL = 2.5, 0.5  # a step's evidence for its own variance: prices pile up, but never down
+FASTEST_GROWTH = 3.0  # of a coefficient's prior variance, at one refit
 
 
 @compiled
@@ -52,7 +47,7 @@ def grow(post: Posterior) -> None:
     for at in range(THIN):
         post.variance[at] = 0.0
     for block in range(3):
-        post.roughness[block] = (B_FIRST**2, H_FIRST**2, S_FIRST)[block]
+        post.roughness[block] = FIRST_ROUGHNESS[block]
         for at in range(STARTS[block], STARTS[block + 1]):
             for other in range(BUSY):
                 post.covariance[at, other] = post.covariance[other, at] = 0.0
@@ -85,19 +80,18 @@ def absorb_block_priors(post: Posterior, share: float) -> None:
 def weigh_blocks(post: Posterior) -> None:
     """Empirical Bayes: refit each block's roughness, then each coefficient's own variance."""
     for block in range(3):
-        squares, measured = BLOCK_WEIGHT * (B_FIRST**2, H_FIRST**2, S_FIRST)[block], BLOCK_WEIGHT
+        squares, measured = FIRST_WEIGHT * FIRST_ROUGHNESS[block], FIRST_WEIGHT
         for at in range(STARTS[block], STARTS[block + 1]):
             squares += post.roughness[block] * post.mean[at] ** 2 / post.variance[at]
             measured += max(1 - post.covariance[at, at] / post.variance[at], 0.0)
         roughness = (post.roughness[block] * squares / measured) ** 0.5
-        roughness = min(max(roughness, (1e-4, 2e-4, S_LEAST)[block]), MOST_ROUGHNESS[block])
+        roughness = min(max(roughness, LEAST_ROUGHNESS[block]), MOST_ROUGHNESS[block])
         post.roughness[block] = roughness
-        freedom = (4.0, 4.0, S_FREE)[block]
+        freedom = FREEDOM[block]
         for at in range(STARTS[block], STARTS[block + 1]):
-            square = (1.0 if block < 2 else BOOST if post.mean[at] > 0 else NEG) * post.mean[
-                at
-            ] ** 2 + post.covariance[at, at]
+            evidence = 1.0 if at < STEP else RISE if post.mean[at] > 0 else FALL
+            square = evidence * post.mean[at] ** 2 + post.covariance[at, at]
             variance = (freedom * roughness * _width(post, at) + square) / (freedom + 1)
-            variance = min(variance, 3 * post.variance[at])
+            variance = min(variance, FASTEST_GROWTH * post.variance[at])
             absorb_one(post, at, 0.0, 1 / variance - 1 / post.variance[at])
             post.variance[at] = variance

@@ -7,10 +7,8 @@ from bidshade.learners.adaptive.posterior import DRIFT, WINDOWS, Posterior
 from bidshade.learners.compiled import compiled
 
 USUAL_VOLATILITY = 0.03**2  # of the log price, in an hour
-LEAST_VOLATILITY = 0.005**2
-ADAPTATION = 0.3
-BALANCE = 1.0
-MOST_VOLATILITY = 0.3**2
+ADAPTATION = 0.3  # of the log volatility, over the longest memory
+LEAST_VOLATILITY, MOST_VOLATILITY = 0.005**2, 0.3**2
 SHOCK_VOLATILITY = 2.0  # what a shock multiplies it by
 MOST_WANDER = 0.5**2  # however long a placement is idle
 MEMORIES = (1 - 1 / 12, 1 - 1 / 50, 1 - 1 / 200, 1 - 1 / 800)
@@ -42,7 +40,7 @@ def watch(post: Posterior, error: float, variance: float, response: float) -> No
         if abs(errors) > SHOCK * math.sqrt(spread) + 1:
             shift = max(shift, min(abs(errors) / (responses + 1e-9), 3.0))
     # The errors of a well-tuned filter are uncorrelated, so they sum to what chance would give.
-    excess = min(errors**2 / spread, SHOCK**2) - BALANCE
+    excess = min(errors**2 / (spread + 1e-9), SHOCK**2) - 1
     post.volatility *= 1 + ADAPTATION * (1 - memory) * excess
     post.volatility = min(max(post.volatility, LEAST_VOLATILITY), MOST_VOLATILITY)
     if shift:

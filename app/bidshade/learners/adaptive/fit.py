@@ -27,9 +27,9 @@ TRAFFIC_MEMORY = 5000  # outcomes
 FIRST_SPREAD, LEAST_SPREAD = 0.7, 0.1
 LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
 YOUTH = 10_000  # outcomes
-YOUNG_FORGETTING = 0.6
-LONG_RUN = 12
-CEILING_FORGETTING = 6.0
+YOUNG_FORGETTING = 0.6  # in that time, an outcome fades as the count to this power
+LONG_RUN = 12  # wins, or losses, that make a batch one-sided
+CEILING_FORGETTING = 6.0  # for a squared change in its logarithm
 
 
 @compiled
@@ -37,13 +37,13 @@ def fit(
     work: Records,
     cells: Floats,
     old: Floats,
-    spans: Ints,
     outcomes: Records,
     kinds: Ints,
     order: Ints,
     traits: Floats,
     ceiling: float,
     clock: Floats,
+    spans: Ints,
     size: int,
     new: Floats,
     lesson: Floats,

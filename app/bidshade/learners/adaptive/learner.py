@@ -2,9 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr
 
 from bidshade.core.arrays import Bools, Floats, Ints, Records
 from bidshade.core.learner import Update
@@ -30,6 +30,8 @@ BUSY_COUNT = 200  # outcomes that earn the rich model,
 BUSY_SHARE = 1 / 4000  # if they are also this share of the exchange's traffic
 PRIOR_COUNT = 50  # outcomes before the pool answers for unseen placements
 CHUNK = 512  # placements at a time, which keeps the arrays in the processor's cache
+_PRIOR_PROBITS = np.append(-9, np.linspace(-3, 3.5, 63))[None, None]
+_PRIOR_RATES = np.vectorize(NormalDist().cdf)(_PRIOR_PROBITS)
 
 
 class Adaptive:
@@ -52,34 +54,19 @@ class Adaptive:
         order = sequence.shuffle(outcomes, kinds, bounds[1:])
         known = (spans[:, 0] < spans[:, 1]) | (spans[:, 2] < spans[:, 3])
         busy = _earns_rich_model(heads, pool[TRAFFIC])
-        traits = population(pool)
         clock = np.array([now, self.period, self.kappa, self.pool_discount])
-        work = np.zeros(1, POSTERIOR)
-        update = Update([b""] * len(states), [None] * len(states), np.zeros(self.pool_size))
+        work, lesson = np.zeros(1, POSTERIOR), np.zeros(POOL_SIZE)
+        given = (old, outcomes, kinds, order, population(pool), ceiling(pool), clock)
+        update = Update([b""] * len(states), [None] * len(states), lesson)
         for size, chosen in ((THIN, known & ~busy), (BUSY, busy)):
             rows = np.flatnonzero(chosen)
             for start in range(0, len(rows), CHUNK):
                 chunk = rows[start : start + CHUNK]
                 new = np.empty((len(chunk), stored_cells(size)))
-                fit(
-                    work,
-                    work.view(np.float64),
-                    old,
-                    spans[chunk],
-                    outcomes,
-                    kinds,
-                    order,
-                    traits,
-                    ceiling(pool),
-                    clock,
-                    size,
-                    new,
-                    update.lesson,
-                )
-                _require_finite(new, update.lesson)
-                for row, state, table in zip(
-                    chunk.tolist(), new, _tables(work, new, size), strict=True
-                ):
+                fit(work, work.view(np.float64), *given, spans[chunk], size, new, lesson)
+                _require_finite(new, lesson)
+                made = zip(chunk.tolist(), new, _tables(work, new, size), strict=True)
+                for row, state, table in made:
                     update.states[row], update.tables[row] = state.tobytes(), table
         return update
 
@@ -94,9 +81,8 @@ def _prior_table(traits: Floats, top: float) -> Table:
     mean, trend, reference, deviation = traits.T
     slope, tie = np.exp(mean[LOG_SLOPE]), 1 + trend[PRICE]
     spread = np.sqrt(slope**-2 + deviation[PRICE] ** 2)
-    probits = np.append(-9, np.linspace(-3, 3.5, 63))[None, None]
-    prices = np.exp(reference[PRICE] + mean[PRICE] + spread * probits)
-    rates = ndtr(probits) * top
+    prices = np.exp(reference[PRICE] + mean[PRICE] + spread * _PRIOR_PROBITS)
+    rates = _PRIOR_RATES * top
     doubt = np.sqrt(rates * (1 - rates)) * deviation[PRICE] / spread
     anchor = np.exp(reference[PRICE])
     return pack_tables(prices, rates[:, :, None], doubt, anchors=anchor, tilts=tie, jitter=1.0)[0]

@@ -26,7 +26,7 @@ OUTER_BEND = 2.5  # where the tie to value may change, in standard deviations of
 INNER_BENDS = (-1.6, -0.9, -0.3, 0.3, 1.0, 1.7, 4.0)
 SHAPE_START, SHAPE_WIDTH = -2.5, 0.3  # in the linear index
 FLOOR_UNIT = 0.08  # of the typical value: floors far below it say nothing about the price
-LEAST_SLOPE = 0.15
+LEAST_SLOPE, MOST_SLOPE = 0.15, 500.0
 SAME_PRICE = 2e-7  # in logs: a bid may have been rounded to float32
 
 
@@ -42,7 +42,7 @@ def normal_pdf(z: float) -> float:
 
 @compiled
 def slope(post: Posterior) -> float:
-    return float(max(post.mean[SLOPE], LEAST_SLOPE))
+    return float(min(max(post.mean[SLOPE], LEAST_SLOPE), MOST_SLOPE))
 
 
 @compiled

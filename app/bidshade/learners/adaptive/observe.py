@@ -13,7 +13,7 @@ from bidshade.learners.adaptive.model import (
     normal_pdf,
     slope,
 )
-from bidshade.learners.adaptive.pool import LOG_SLOPE, note_calibration, note_hearing
+from bidshade.learners.adaptive.pool import note_hearing
 from bidshade.learners.adaptive.posterior import (
     BUSY,
     LEVEL,
@@ -29,8 +29,6 @@ Outcome = Any  # one OUTCOME record
 FLUKE = 1e-3  # the chance of an outcome that no bid explains
 MOST_PULL = 2.2  # of one outcome on the index, so that heavy tails do no harm
 ENOUGH_PROMPT = 0.5  # of wins
-NOVICE = 50  # outcomes, before which forecasts rest mainly on the pool
-NOVICE_WEIGHT = 0.0
 QUESTIONS = 3  # put to each reported price
 LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
 
@@ -46,7 +44,7 @@ def observe(post: Posterior, outcome: Outcome, kind: int, spare: Floats, lesson:
     for at in range(post.size):
         spare[BEFORE, at] = post.mean[at]
     if kind != LATE_PRICE:
-        _learn_result(post, outcome.won, kind, probit / widening, variance, widening, lesson)
+        _learn_result(post, outcome.won, kind, probit / widening, variance, widening)
     if outcome.price >= 0 and kind != TAKEN_BACK:
         _question_price(post, outcome, value, lift, widening, spare)
     if kind in (FRESH, LATE_WIN):
@@ -65,7 +63,6 @@ def _learn_result(
     probit: float,
     variance: float,
     widening: float,
-    lesson: Floats,
 ) -> None:
     """Learn a win or a loss, given `gain` and the index's `variance` at its bid.
 
@@ -82,10 +79,6 @@ def _learn_result(
     noise = max(rate * (1 - rate), 1.5 * response**2 * variance, response / MOST_PULL)
     if kind == FRESH:
         correct(post, (won - rate) / noise, 1 / noise)
-        if post.count < NOVICE:
-            lever = response * probit / widening  # the forecast's slope in the log slope
-            weight = NOVICE_WEIGHT * lever / noise
-            note_calibration(lesson, post.prior[LOG_SLOPE], weight * (won - rate), weight * lever)
         if prompt == counted and not post.streak:
             drift.watch(post, won - rate, rate * (1 - rate), response * post.gradient[LEVEL])
     elif kind == LATE_WIN:

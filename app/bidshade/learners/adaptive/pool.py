@@ -16,7 +16,7 @@ from bidshade.learners.compiled import compiled
 PRICE, VALUE_TIE, FLOOR_TIE, LOG_SLOPE = range(4)
 TRAITS = 4
 FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(1.8)])
-FIRST_DEVIATIONS = np.array([1.2, 0.4, 0.3, 0.5])
+FIRST_DEVIATIONS = np.array([0.9, 0.3, 0.3, 0.45])
 LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2])
 FIRST_WEIGHT = 2.0  # in well-known placements
 FIRST_TREND, TREND_DEVIATION = -0.2, 0.4  # of PRICE, in the placement's mean log value
@@ -43,7 +43,7 @@ def population(pool: Floats) -> Floats:
     n, c, y, cc, cy = sums[:, 0, :5].T
     reference = c / np.maximum(n, 1e-300)
     mean = (y + FIRST_WEIGHT / 2 * FIRST_MEANS) / (n + FIRST_WEIGHT / 2)
-    firmness = (FIRST_DEVIATIONS[PRICE] / TREND_DEVIATION) ** 2 / 2
+    firmness = (FIRST_DEVIATIONS[PRICE] / TREND_DEVIATION) ** 2
     trend = (cy - reference * y + firmness * FIRST_TREND) / (cc - reference * c + firmness)
     trend = np.clip(trend, -1, 0) * (np.arange(TRAITS) == PRICE) * np.minimum(n, 1)
     start = mean - trend * reference
@@ -51,7 +51,7 @@ def population(pool: Floats) -> Floats:
     scatter = yy - 2 * (start * y + trend * cy) + start * (start * n + 2 * trend * c)
     scatter += trend**2 * cc - noise
     variance = (np.maximum(scatter, 0) + FIRST_WEIGHT * FIRST_DEVIATIONS**2) / (n + FIRST_WEIGHT)
-    deviation = np.clip(np.sqrt(variance), LEAST_DEVIATIONS, 2 * FIRST_DEVIATIONS)
+    deviation = np.clip(np.sqrt(variance), LEAST_DEVIATIONS, 3 * FIRST_DEVIATIONS)
     return np.stack([mean, trend, reference, deviation], axis=1)
 
 
@@ -87,10 +87,3 @@ def note_trait(
     for term in range(SUMS):
         lesson[trait * 2 * SUMS + term] += weight * reliability * terms[term]
         lesson[(trait * 2 + 1) * SUMS + term] += weight * reliability**2 * terms[term]
-
-
-@compiled
-def note_calibration(lesson: Floats, log_slope: float, score: float, information: float) -> None:
-    """Add one scoring step for the mean log slope, from how sharp a forecast proved to be."""
-    lesson[LOG_SLOPE * 2 * SUMS] += information
-    lesson[LOG_SLOPE * 2 * SUMS + 2] += information * log_slope + score

@@ -32,7 +32,7 @@ from bidshade.learners.compiled import compiled
 
 OUTER_DEVIATION = 0.25  # of the change in the tie to value at each outer bend
 FLATTENING = 0.3  # the share of that tie that is expected to be lost there
-MATURITY = 100  # outcomes: fewer overstate the slope, as any short adaptive experiment does
+MATURITY = 25  # outcomes: an estimate from fewer leans on its prior more than it seems to
 DRIFT_DEVIATION = 1.0
 
 # `Posterior.prior` holds each trait's mean, then each one's deviation, then the point at which
@@ -113,6 +113,7 @@ def swap_prior(post: Posterior, traits: Floats, spare: Floats) -> None:
 def teach(post: Posterior, weight: float, lesson: Floats) -> None:
     """Add what this placement's outcomes say of each trait, with its prior divided out."""
     centre = post.origin + post.centre
+    maturity = post.count / (post.count + MATURITY)
     for trait in range(TRAITS):
         target, unit = _trait(post, trait)
         deviation = post.prior[TRAITS + trait]
@@ -126,6 +127,13 @@ def teach(post: Posterior, weight: float, lesson: Floats) -> None:
         estimate = post.prior[trait] + min(
             max((shift - target) / unit / reliability, -limit), limit
         )
-        trust = weight * (1.0 if trait < LOG_SLOPE else (post.count / (post.count + MATURITY)) ** 2)
         noise = deviation**2 * (1 - reliability) / reliability
-        note_trait(lesson, trait, centre, estimate, noise, reliability, trust)
+        note_trait(
+            lesson,
+            trait,
+            centre,
+            estimate,
+            noise,
+            reliability * maturity ** (2 if trait == LOG_SLOPE else 1),
+            weight,
+        )
