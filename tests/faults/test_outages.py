@@ -13,6 +13,7 @@ import pytest
 
 from bidshade.core.records import exchange_id, placement_id, placement_key
 from bidshade.state.tables import state_space
+from tests.support import rigs
 from tests.support.redis_servers import PASSWORD, RedisCluster, RedisSentinels
 from tests.support.service import wait_for
 from tests.support.traffic import QUIET, STATED, Traffic
@@ -65,9 +66,9 @@ def teach_probe(replica):
     wait_for(lambda: source(replica) == "learned")
 
 
-def was_taught(store, placement):
+def was_taught(store, placement, shards=4):
     number = placement_id(exchange_id(QUIET), placement)
-    return store.get(number % 4, state_space("adaptive"), [placement_key(number)]) != [None]
+    return store.get(number % shards, state_space("adaptive"), [placement_key(number)]) != [None]
 
 
 def wins_of(replica, placement):
@@ -130,6 +131,28 @@ def test_bids_are_the_same_after_an_outage_that_swallowed_every_win(fleet):
         replica.advance(61)
     assert replica.metric("bids_total") == 80_800
     assert play(4000)[0] == pytest.approx(before, rel=0.03)
+
+
+def test_wins_that_met_a_closed_port_are_not_learned_as_losses(fleet, tmp_path):
+    shift = tmp_path / "shift"
+    shift.write_text("0")
+    fleet.settings |= {"exchanges": "{}", "notice_window": 600, "shards": 1}
+    only = fleet.serve(rigs.shift_clock, learn=True)
+    only.feedback(wins_of(only, "heard"))
+    wins_of(only, "unheard")
+    wait_for(lambda: only.counts("unheard", exchange=QUIET)[0] == 100)
+    wait_for(lambda: only.counts("heard", exchange=QUIET)[1] == 50)
+    only.kill()
+
+    shift.write_text("60")
+    again = fleet.serve(rigs.shift_clock)
+    again.feedback(wins_of(again, "heard"))
+    assert again.stop() == 0
+    shift.write_text("700")
+    fleet.learn(rigs.shift_clock, rigs.take_every_shard)
+    reader = fleet.serve(rigs.shift_clock)
+    wait_for(lambda: reader.counts("unheard", exchange=QUIET) == (100, 0, 100, 0))
+    assert not was_taught(fleet.store(), "unheard", shards=1)
 
 
 def test_a_service_that_starts_before_redis_answers_and_then_joins(fleet):

@@ -39,8 +39,8 @@ def from_a_later_release(record):
     return contents + crc32(contents).to_bytes(4, "little")
 
 
-def test_damage_is_reported_and_touches_only_its_own_placement(either_fleet):
-    fleet = either_fleet
+def test_damage_is_reported_and_touches_only_its_own_placement(fleet):
+    fleet.use_redis()
     fleet.settings |= {"clock": "manual", "shards": 1}
     replica, store = fleet.serve(learn=True), fleet.store()
     names = ["sound", "bad posterior", "bad table", "bad counts", "unfit"]
