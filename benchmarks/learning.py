@@ -11,7 +11,7 @@ from bidshade.inprocess import InProcessShader
 from bidshade.serving.catalog import Catalog
 from bidshade.state.members import LEARNERS
 from bidshade.state.transaction import Transaction
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 
 SLICES_A_SECOND = 20
 STEADY_SECONDS = 30

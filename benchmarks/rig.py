@@ -17,8 +17,9 @@ from bidshade.settings import Settings
 from bidshade.state.members import LEARNERS, statuses
 from bidshade.state.shared import store_of
 from bidshade.state.summary import Summaries
+from tests.support.machine import free_port, wait_for
 from tests.support.redis_servers import RedisServer
-from tests.support.service import Process, free_port, serving, wait_for
+from tests.support.service import Process, serving
 
 SERVER_CORE, OTHER_CORE = sorted(os.sched_getaffinity(0))[:2]
 

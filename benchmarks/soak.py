@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.fleet import Fleet
-from tests.support.service import Service, wait_for
+from tests.support.machine import wait_for
+from tests.support.service import Service
 from tests.support.traffic import QUIET, Traffic
 
 MOST_SECONDS_LOST = 1.0

@@ -11,8 +11,9 @@ from bidshade.store.base import StoreError
 from bidshade.store.opening import open_store
 from bidshade.store.redis import RedisStore
 from tests.support.auction_logs import first_price, market, saved
+from tests.support.machine import wait_for
 from tests.support.redis_servers import RedisServer
-from tests.support.service import serving, wait_for
+from tests.support.service import serving
 
 SHARDS = 4
 

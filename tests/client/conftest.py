@@ -4,7 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from bidshade.client import AsyncClient, Client
-from tests.support.service import free_port, serving
+from tests.support.machine import free_port
+from tests.support.service import serving
 
 KEY = "bidder-key"
 PATIENT = 60  # seconds, for calls that must not miss their deadline on a busy machine

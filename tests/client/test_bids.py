@@ -22,7 +22,8 @@ from bidshade.client import (
     ShadowAnswer,
     Stats,
 )
-from tests.support.service import environment, wait_for
+from tests.support.machine import wait_for
+from tests.support.service import environment
 
 
 def test_bids_notices_and_actions_arrive_by_the_close(service, connect, tmp_path):

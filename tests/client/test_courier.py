@@ -5,7 +5,7 @@ import pytest
 
 from bidshade.client import Action, BadInput, Client, Impression, Notice, Stats
 from tests.support.fleet import Fleet
-from tests.support.service import free_port, wait_for
+from tests.support.machine import free_port, wait_for
 from tests.support.stand_ins import stand_in, work
 
 

@@ -8,8 +8,8 @@ from string import Template
 import httpx
 import pytest
 
-from tests.support.service import environment, free_port, wait_for
-from tests.support.tools import CHECKOUT
+from tests.support.machine import CHECKOUT, free_port, wait_for
+from tests.support.service import environment
 
 BANNER = {"id": "1", "tagid": "top", "banner": {"w": 300, "h": 250}, "bidfloor": 0.5}
 REQUEST = {"id": "r1", "at": 1, "tmax": 60_000, "site": {"domain": "news.example"}, "imp": [BANNER]}

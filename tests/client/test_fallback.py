@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from bidshade.client import Answer, AsyncClient, BadInput, Client, Impression, lanes
 from bidshade.client.fallback import fallback
+from tests.support.machine import free_port, wait_for
 from tests.support.redis_servers import make_certificate
-from tests.support.service import free_port, wait_for
 from tests.support.stand_ins import stand_in, work
 
 ASK, FALLBACK = Impression("p", 10, tick=0.5), Answer(7, None, None, "fallback")

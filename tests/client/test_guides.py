@@ -9,8 +9,8 @@ import pytest
 
 from bidshade.client import Client
 from bidshade.settings import Settings
+from tests.support.machine import CHECKOUT, output_of
 from tests.support.service import environment
-from tests.support.tools import CHECKOUT, output_of
 
 GUIDE = (CHECKOUT / "docs/integration.md").read_text()
 URLS = dict(re.findall(r"^([nbl]url) +https://notices.example(\S+)$", GUIDE, re.M))

@@ -7,8 +7,8 @@ import re
 
 import yaml
 
+from tests.support.machine import CHECKOUT, output_of, tool
 from tests.support.prometheus import FOLDER, alert_rules
-from tests.support.tools import CHECKOUT, output_of, tool
 
 MINUTES = 120
 

@@ -13,9 +13,8 @@ import httpx
 import pytest
 
 from tests.support.fleet import Fleet
+from tests.support.machine import tool, wait_for
 from tests.support.prometheus import alert_rules, prometheus
-from tests.support.service import wait_for
-from tests.support.tools import tool
 
 EXCHANGE = 'main "one"\n'
 PLACEMENTS, MOST_PLACEMENTS, MOST_EXCHANGES = 8, 100, 10

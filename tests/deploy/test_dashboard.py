@@ -5,9 +5,9 @@ import subprocess
 import yaml
 
 from tests.support.fleet import Fleet
+from tests.support.machine import CHECKOUT, tool, wait_for
 from tests.support.prometheus import prometheus
-from tests.support.service import BIDSHADE, environment, wait_for
-from tests.support.tools import CHECKOUT, tool
+from tests.support.service import BIDSHADE, environment
 
 GRAFANA = CHECKOUT / "deploy/grafana"
 DASHBOARD = json.loads((GRAFANA / "dashboards/bidshade.json").read_text())

@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name
 
 from tests.support import service as processes
 from tests.support.dockerfile import Image
+from tests.support.machine import CHECKOUT, output_of, tool
 from tests.support.service import Service
-from tests.support.tools import CHECKOUT, output_of, tool
 
 
 @contextmanager

@@ -15,9 +15,9 @@ import yaml
 
 from bidshade.store.opening import open_store
 from tests.support import service as processes
-from tests.support.redis_servers import RedisServer, redis_binary
-from tests.support.service import Process, Service, free_port, wait_for
-from tests.support.tools import CHECKOUT, output_of, tool
+from tests.support.machine import CHECKOUT, free_port, output_of, tool, wait_for
+from tests.support.redis_servers import RedisServer
+from tests.support.service import Process, Service
 
 
 def compose_config(folder, **variables):
@@ -89,7 +89,14 @@ def test_compose_mounts_what_prometheus_and_grafana_look_for(services, tmp_path)
 def test_redis_as_compose_starts_it_has_no_weakness(services, tmp_path):
     server = RedisServer(tmp_path)
     options = services["redis"]["command"][1:]
-    server._command = [redis_binary(), *options, "--bind", "127.0.0.1", "--port", str(server.port)]
+    server._command = [
+        tool("redis-server"),
+        *options,
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        str(server.port),
+    ]
     with server, closing(open_store(tmp_path, server.url)) as store:
         assert store.weaknesses() == []
 

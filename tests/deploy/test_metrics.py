@@ -8,8 +8,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.fleet import Fleet
-from tests.support.service import serving, wait_for
-from tests.support.tools import CHECKOUT, output_of, tool
+from tests.support.machine import CHECKOUT, output_of, tool, wait_for
+from tests.support.service import serving
 
 MOST_EXCHANGES = 6
 FIXED_SERIES, SERIES_AN_EXCHANGE = 130, 24

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import rigs
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 from tests.support.traffic import Traffic
 
 

@@ -12,7 +12,7 @@ from bidshade.state.transaction import Transaction
 from bidshade.store.sqlite import SqliteStore
 from tests.support import rigs
 from tests.support.fleet import shares
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 from tests.support.traffic import Traffic
 
 SHARDS = range(4)

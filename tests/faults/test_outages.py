@@ -14,8 +14,8 @@ import pytest
 from bidshade.core.records import exchange_id, placement_id, placement_key
 from bidshade.state.tables import state_space
 from tests.support import rigs
+from tests.support.machine import wait_for
 from tests.support.redis_servers import PASSWORD, RedisCluster, RedisSentinels
-from tests.support.service import wait_for
 from tests.support.traffic import QUIET, STATED, Traffic
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and /proc")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 from tests.support.traffic import Traffic
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds children in /proc")

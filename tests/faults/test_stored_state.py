@@ -8,8 +8,7 @@ from bidshade.state import envelope, shared, summary
 from bidshade.state.backup import export
 from bidshade.state.tables import state_space, table_space
 from bidshade.store.base import SHARED, Changes
-from tests.support.redis_servers import unused_port
-from tests.support.service import wait_for
+from tests.support.machine import free_port, wait_for
 
 STATES, TABLES = state_space("adaptive"), table_space("adaptive")
 
@@ -89,7 +88,7 @@ def test_state_from_a_later_release_is_refused_and_left_as_it_is(fleet):
     ]:
         later = from_a_later_release(*store.get(shard, space, [key]))
         overwrite(store, shard, space, key, later)
-        refusal = fleet.run(command, port=unused_port())
+        refusal = fleet.run(command, port=free_port())
         assert refusal.returncode == 1
         [line] = refusal.stderr.splitlines()
         assert "needs a later bidshade" in line

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from bidshade.cli import main
+from tests.support.machine import free_port
 from tests.support.operated import AWKWARD
-from tests.support.service import ADMIN_KEY, free_port
+from tests.support.service import ADMIN_KEY
 
 SHOWN = r"[red]<img src=x>:smile:\x1b[2J\n伯&#?"
 

@@ -5,9 +5,10 @@ import pytest
 
 from bidshade.core.schemas import Impression
 from bidshade.operations.controls import MOST_CONTROLS
+from tests.support.machine import wait_for
 from tests.support.operated import HALVES, Operated
 from tests.support.redis_servers import RedisServer
-from tests.support.service import serving, wait_for
+from tests.support.service import serving
 
 PLACES = [("a", "p"), ("a", "q"), ("b", "p")]
 SCOPES = pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 
 from bidshade.core.schemas import BadInput, Impression
 from bidshade.inprocess import InProcessShader, Particulars
-from tests.support.service import serving, wait_for
+from tests.support.machine import wait_for
+from tests.support.service import serving
 
 
 def test_it_shares_tables_and_tickets_with_the_service(tmp_path):

@@ -15,7 +15,7 @@ from bidshade.state.transaction import Transaction
 from bidshade.store.base import SHARED, StoreError
 from bidshade.store.sqlite import SqliteStore
 from tests.support.fleet import Fleet
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 from tests.support.traffic import STATED, Traffic
 
 SHARDS = [0, 1, 2]

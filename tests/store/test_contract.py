@@ -9,7 +9,8 @@ import pytest
 
 from bidshade.store.base import SHARED, Changes
 from bidshade.store.opening import open_store
-from tests.support.redis_servers import RedisCluster, RedisSentinels, RedisServer, eventually
+from tests.support.machine import wait_for
+from tests.support.redis_servers import RedisCluster, RedisSentinels, RedisServer
 
 ODD_BYTES = [b"", b"\0", b"\0\0", b"a,b", b"{tag}", b"\r\n", b"\xff\xfe", b"0", "é".encode()]
 
@@ -207,7 +208,7 @@ def test_leases_are_renewed_left_and_lapse(store):
     store.lease("g", "leaves é", b"", 0)
     assert store.members("g") == {"stays": b"\0new"}
     store.lease("g", "lapses", b"", 0.05)
-    eventually(lambda: store.members("g") == {"stays": b"\0new"})
+    wait_for(lambda: store.members("g") == {"stays": b"\0new"})
 
 
 def test_the_shipped_settings_have_no_weakness(store):

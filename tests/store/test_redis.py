@@ -6,7 +6,8 @@ import pytest
 from bidshade.errors import NewerFormat
 from bidshade.store.base import Changes, StoreError
 from bidshade.store.redis import RedisStore
-from tests.support.redis_servers import RedisServer, eventually, make_certificate
+from tests.support.machine import wait_for
+from tests.support.redis_servers import RedisServer, make_certificate
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_what_was_acknowledged_survives_a_kill(server, store):
     assert store.commit(0, b"", b"1", changes)
     server.kill()
     server.start()
-    assert eventually(lambda: store.revisions([0]), ignoring=StoreError) == [b"1"]
+    assert wait_for(lambda: store.revisions([0]), ignoring=StoreError) == [b"1"]
     assert [entry for _, entry in store.read(0, 10)] == [b"unread"]
     assert store.get(0, "s", [b"k"]) == [b"v"]
 

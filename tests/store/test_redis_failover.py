@@ -8,13 +8,8 @@ import redis
 
 from bidshade.store.base import Changes, StoreError
 from bidshade.store.redis import RedisStore
-from tests.support.redis_servers import (
-    HOST,
-    RedisCluster,
-    RedisSentinels,
-    RedisServer,
-    eventually,
-)
+from tests.support.machine import HOST, wait_for
+from tests.support.redis_servers import RedisCluster, RedisSentinels, RedisServer
 
 SHARDS = range(8)
 
@@ -50,18 +45,18 @@ class Writer:
 def test_a_stalled_replica_holds_writes_back_until_it_catches_up(stack, tmp_path):
     primary = stack.enter_context(RedisServer(tmp_path))
     replica = stack.enter_context(RedisServer(tmp_path, f"replicaof {HOST} {primary.port}"))
-    eventually(primary.online_replicas)
+    wait_for(primary.online_replicas)
     writer = Writer(stack, primary.url)
-    eventually(writer.append)
+    wait_for(writer.append)
     replica.pause()
     with pytest.raises(StoreError, match="0 of 1 replicas"):
         writer.store.append({0: b"x"})
     with pytest.raises(StoreError, match="0 of 1 replicas"):
         writer.store.commit(0, b"", b"1", Changes())
     replica.resume()
-    eventually(writer.append)
+    wait_for(writer.append)
     replica.kill()
-    eventually(writer.append)
+    wait_for(writer.append)
     assert not Writer(stack, f"{primary.url}?min_replicas=1").append()
 
 
@@ -70,9 +65,9 @@ def test_sentinel_failovers_lose_nothing_down_to_the_last_server(stack, tmp_path
     writer = Writer(stack, group.url)
     for _ in range(2):
         for _ in range(20):
-            eventually(writer.append)
+            wait_for(writer.append)
         group.primary().kill()
-        eventually(writer.append)
+        wait_for(writer.append)
         assert not writer.lost()
     assert "no replica" in writer.store.weaknesses()[0]
 
@@ -80,7 +75,7 @@ def test_sentinel_failovers_lose_nothing_down_to_the_last_server(stack, tmp_path
 def test_a_deposed_primary_that_still_takes_writes_gets_none_acknowledged(stack, tmp_path):
     group = stack.enter_context(RedisSentinels(tmp_path))
     writer = Writer(stack, group.url)
-    eventually(writer.append)
+    wait_for(writer.append)
     old, promoted, _ = group.nodes
     promoted.call("REPLICAOF", "NO", "ONE")  # a failover's first step, of which few yet know
     assert not writer.append()
@@ -93,9 +88,9 @@ def test_a_planned_failover_under_writes_loses_nothing(stack, tmp_path):
     writer = Writer(stack, group.url)
     old = group.primary()
     group.sentinels[1].call("SENTINEL", "FAILOVER", group.NAME)
-    eventually(lambda: writer.append() and group.primary() is not old)
+    wait_for(lambda: writer.append() and group.primary() is not old)
     for _ in range(20):
-        eventually(writer.append)
+        wait_for(writer.append)
     assert not writer.lost()
 
 
@@ -103,15 +98,15 @@ def test_lost_sentinels_and_a_lost_replica_do_not_stop_writes(stack, tmp_path):
     group = stack.enter_context(RedisSentinels(tmp_path))
     group.sentinels[0].pause()
     writer = Writer(stack, group.url)
-    eventually(writer.append)
+    wait_for(writer.append)
     group.nodes[2].kill()
-    eventually(writer.append)
+    wait_for(writer.append)
     for sentinel in group.sentinels:
         sentinel.kill()
     group.nodes[1].pause()
     assert not writer.append()  # for all that anyone here knows, that replica was promoted
     group.nodes[1].resume()
-    eventually(writer.append)
+    wait_for(writer.append)
     assert not writer.lost()
 
 
@@ -119,19 +114,19 @@ def test_a_cluster_spreads_shards_and_survives_a_failover(stack, tmp_path):
     cluster = stack.enter_context(RedisCluster(tmp_path, replicated=True))
     writer = Writer(stack, f"redis+cluster://{HOST}:{cluster.nodes[0].port}")
     for _ in range(20):
-        eventually(writer.append)
+        wait_for(writer.append)
     assert all(node.call("DBSIZE") for node in cluster.nodes)
     with pytest.raises(StoreError, match=r"use redis\+cluster"):
         Writer(stack, cluster.nodes[0].url).store.revisions(SHARDS)
     cluster.nodes[0].kill()  # the only one that the URL names
-    eventually(writer.append)
+    wait_for(writer.append)
     assert not writer.lost()
 
 
 def test_a_shard_is_followed_to_another_node(stack, tmp_path):
     cluster = stack.enter_context(RedisCluster(tmp_path))
     writer = Writer(stack, cluster.url)
-    eventually(writer.append)
+    wait_for(writer.append)
     key = "bidshade:{0}:log"
     target, _, source = cluster.nodes
     slot = source.call("CLUSTER", "KEYSLOT", key)
@@ -142,7 +137,7 @@ def test_a_shard_is_followed_to_another_node(stack, tmp_path):
     assert not writer.append()
     for node in cluster.nodes:
         node.call("CLUSTER", "SETSLOT", slot, "NODE", target_id)
-    eventually(writer.append)
+    wait_for(writer.append)
     assert not writer.lost()
     with pytest.raises(redis.ResponseError, match=str(target.port)):
         source.call("XLEN", key)

@@ -10,8 +10,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 from string import Template
 
+from tests.support.machine import CHECKOUT, output_of
 from tests.support.service import environment
-from tests.support.tools import CHECKOUT, output_of
 
 
 def instructions():

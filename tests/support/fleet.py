@@ -8,7 +8,8 @@ from bidshade.state.members import LEARNERS, statuses
 from bidshade.store.opening import open_store
 from tests.support import rigs
 from tests.support import service as processes
-from tests.support.redis_servers import RedisServer, unused_port
+from tests.support.machine import free_port
+from tests.support.redis_servers import RedisServer
 from tests.support.traffic import TIMINGS
 
 
@@ -27,7 +28,7 @@ class Fleet(ExitStack):
 
     def serve(self, *faults, **settings):
         """A ready replica, with no learner of its own unless `learn` is set."""
-        settings = {"learn": False, "port": unused_port()} | self.settings | settings
+        settings = {"learn": False, "port": free_port()} | self.settings | settings
         replica = processes.Service(self.folder, **settings)
         self.callback(replica.http.close)
         return self._start(replica, faults)

@@ -7,9 +7,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import yaml
 
-from tests.support.redis_servers import unused_port
-from tests.support.service import wait_for
-from tests.support.tools import CHECKOUT, tool
+from tests.support.machine import CHECKOUT, free_port, tool, wait_for
 
 FOLDER = CHECKOUT / "deploy/prometheus"
 WINDOW = "3s"
@@ -54,7 +52,7 @@ def prometheus(folder, replicas):
     rules = {"groups": [{"name": "all", "rules": [hurried(rule) for rule in alert_rules()]}]}
     for name, content in (("prometheus.yml", config), ("alerts.yml", rules)):
         (folder / name).write_text(yaml.safe_dump(content))
-    address = f"127.0.0.1:{unused_port()}"
+    address = f"127.0.0.1:{free_port()}"
     command = [tool("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
     command += [f"--web.listen-address={address}", "--log.level=warn"]
     with (

@@ -6,17 +6,11 @@ with RedisServer(tmp_path) as server:
 
 import datetime
 import ipaddress
-import os
-import random
-import shutil
 import signal
-import socket
 import subprocess
-import time
 from contextlib import ExitStack
 from urllib.parse import quote, urlencode
 
-import pytest
 import redis
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -24,48 +18,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-HOST = "127.0.0.1"
+from tests.support.machine import HOST, free_port, tool, wait_for
+
 PASSWORD = "s3cr/t@p+ss"  # needs escaping in a URL
 SENTINEL_PASSWORD = "w4tch&m+n"
-_handed_out = set()
-
-
-def redis_binary():
-    found = shutil.which("redis-server")
-    if not found:
-        reason = "redis-server is not on the PATH; install Redis 7 or later to run this test"
-        if os.environ.get("CI"):
-            pytest.fail(reason)
-        pytest.skip(reason)
-    return found
-
-
-def unused_port():
-    """Below the ephemeral range, so that no client takes it while its server is down."""
-    while True:
-        port = random.SystemRandom().randrange(12000, 32000)
-        with socket.socket() as probe:
-            try:
-                probe.bind((HOST, port))
-            except OSError:
-                continue
-        if port not in _handed_out:
-            _handed_out.add(port)
-            return port
-
-
-def eventually(condition, seconds=60, ignoring=()):
-    """The first true result of `condition`. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if result := condition():
-                return result
-        except ignoring:
-            if time.monotonic() > deadline:
-                raise
-        assert time.monotonic() <= deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.02)
 
 
 def make_certificate(folder):
@@ -103,8 +59,12 @@ class RedisServer:
     """One server with the settings that we ship. `settings` are further lines of redis.conf."""
 
     def __init__(self, folder, *settings, password=None, certificate=None, sentinel=False):
-        self._command = [redis_binary(), "redis.conf", *(["--sentinel"] if sentinel else [])]
-        self.port = unused_port()
+        self._command = [
+            tool("redis-server"),
+            "redis.conf",
+            *(["--sentinel"] if sentinel else []),
+        ]
+        self.port = free_port()
         self.folder = folder / f"redis-{self.port}"
         self.password, self.certificate = password, certificate
         self.url = _url("", [self], password)
@@ -141,7 +101,7 @@ class RedisServer:
             assert self.process.poll() is None, (self.folder / "redis.log").read_text()
             return self.call("PING")
 
-        eventually(answers, ignoring=redis.ConnectionError)
+        wait_for(answers, ignoring=redis.ConnectionError)
 
     def kill(self):
         if self.process:
@@ -198,7 +158,7 @@ class RedisCluster(_Group):
         self._replicated = replicated
 
     def _form(self):
-        bus_ports = [unused_port() for _ in range(6 if self._replicated else 3)]
+        bus_ports = [free_port() for _ in range(6 if self._replicated else 3)]
         settings = ["cluster-enabled yes", "cluster-node-timeout 1500"]
         settings += ["cluster-require-full-coverage no", "repl-ping-replica-period 1"]
         everyone = [self._add(*settings, f"cluster-port {port}") for port in bus_ports]
@@ -213,9 +173,9 @@ class RedisCluster(_Group):
                 node.call("CLUSTER", "MEET", HOST, other.port, bus_port)
         for node, replica in zip(self.nodes, self.replicas, strict=False):
             command = ("CLUSTER", "REPLICATE", node.call("CLUSTER", "MYID"))
-            eventually(lambda r=replica, c=command: r.call(*c), ignoring=redis.ResponseError)
-            eventually(node.online_replicas)
-        eventually(lambda: all(self._formed(node) for node in everyone))
+            wait_for(lambda r=replica, c=command: r.call(*c), ignoring=redis.ResponseError)
+            wait_for(node.online_replicas)
+        wait_for(lambda: all(self._formed(node) for node in everyone))
 
     def _formed(self, node):
         roles_known = node.call("CLUSTER", "NODES").count(b"slave") == len(self.replicas)
@@ -235,7 +195,7 @@ class RedisSentinels(_Group):
         first = self._add()
         following = f"replicaof {HOST} {first.port}"
         self.nodes = [first, *(self._add(following) for _ in range(self._replicas))]
-        eventually(lambda: first.online_replicas() == self._replicas)
+        wait_for(lambda: first.online_replicas() == self._replicas)
         settings = [
             f"sentinel monitor {self.NAME} {HOST} {first.port} 2",
             f"sentinel down-after-milliseconds {self.NAME} 1000",
@@ -248,7 +208,7 @@ class RedisSentinels(_Group):
         password = options.get("sentinel_password")
         self.sentinels = [self._add(*settings, password=password, sentinel=True) for _ in range(3)]
         self.url = _url("+sentinel", self.sentinels, self.password, f"/{self.NAME}", **options)
-        eventually(lambda: all(map(self._sees_everyone, self.sentinels)))
+        wait_for(lambda: all(map(self._sees_everyone, self.sentinels)))
 
     def _sees_everyone(self, sentinel):
         replicas = sentinel.call("SENTINEL", "REPLICAS", self.NAME)

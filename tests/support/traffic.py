@@ -14,7 +14,7 @@ from threading import Event
 
 import httpx
 
-from tests.support.service import wait_for
+from tests.support.machine import wait_for
 
 STATED, QUIET = "stated", "quiet"
 TIMINGS = json.dumps({STATED: {"notice_window": 7200}, QUIET: {"notice_window": 1}})

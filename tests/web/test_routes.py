@@ -6,7 +6,8 @@ import socket
 import httpx
 import pytest
 
-from tests.support.service import ADMIN, ADMIN_KEY, free_port, serving
+from tests.support.machine import free_port
+from tests.support.service import ADMIN, ADMIN_KEY, serving
 
 API_KEY = "test-api-key"
 

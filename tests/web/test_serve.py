@@ -8,8 +8,9 @@ import httpx
 import numpy as np
 import pytest
 
+from tests.support.machine import free_port, wait_for
 from tests.support.redis_servers import RedisServer
-from tests.support.service import free_port, run_command, serving, wait_for
+from tests.support.service import run_command, serving
 
 
 @pytest.fixture(params=["embedded", "redis"])
