@@ -128,12 +128,12 @@ def _rate_at(
     """A row's win rate at any price: straight lines from (0, 0) through its points, then flat."""
     above = bisect_right(cells, price, first, first + points)
     if above == first:
-        return cells[first + to_rate] * price / cells[first]
+        return cells[first + to_rate] * (price / cells[first])
     rate = cells[above - 1 + to_rate]
     if above == first + points:
         return rate
     below = cells[above - 1]
-    return rate + (cells[above + to_rate] - rate) * (price - below) / (cells[above] - below)
+    return rate + (cells[above + to_rate] - rate) * ((price - below) / (cells[above] - below))
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,9 @@ class Curve:
         return mean
 
     def win_rate(self, bid: float) -> float:
-        return float(np.interp(bid, np.append(0, self.prices), np.append(0, self.win_rates)))
+        points = len(self.prices)
+        cells = memoryview(np.append(self.prices, self.win_rates).tobytes()).cast("d")
+        return _rate_at(cells, 0, points, points, float(bid))
 
 
 def curve(table: Table, value: float, floor: float = 0.0) -> Curve:

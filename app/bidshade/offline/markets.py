@@ -77,7 +77,8 @@ class Market:
         crowd = rng.normal(level, spread) + self.gap * (0.5 - (rng.random(count) < cheap))
         bidding = rng.random(fixed.shape) < presence
         price = np.column_stack([np.exp(crowd), floor, fixed * bidding]).max(axis=1)
-        delay = (rng.random(count) < self.late_wins) * np.minimum(rng.exponential(900, count), 7200)
+        late = rng.random(count) < self.late_wins
+        delay = np.where(late, np.minimum(rng.exponential(900, count), 7200), 0.0)
         sent = rng.random(count) < self.sent
         truth = (price, sent, delay, level, spread, cheap, fixed, presence)
         return Auctions(self, time, placement, value, floor, *truth)

@@ -16,7 +16,7 @@ from bidshade.learners.adaptive.posterior import (
 from bidshade.learners.compiled import compiled
 
 STARTS = (BEND, SHAPE, STEP, BUSY)
-FIRST_ROUGHNESS = (0.025**2, 0.05**2, 0.02)
+FIRST_ROUGHNESS = (0.025**2, 0.04**2, 0.02)
 LEAST_ROUGHNESS = (0.01**2, 0.015**2, 0.002)
 MOST_ROUGHNESS = (0.3**2, 0.3**2, 0.3)
 FIRST_WEIGHT = 0.4  # of FIRST_ROUGHNESS, in well-measured coefficients

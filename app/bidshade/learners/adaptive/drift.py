@@ -25,10 +25,11 @@ def wander(post: Posterior, time: float) -> None:
 
 
 @compiled
-def watch(post: Posterior, error: float, variance: float, response: float) -> None:
+def watch(post: Posterior, error: float, variance: float, response: float, miss: float) -> None:
     """Reopen the level if recent outcomes are too surprising.
 
     `error` is an outcome less its prediction, and `response` the prediction's slope in the level.
+    `miss` is how far the index was on the wrong side of 0.
     """
     shift = 0.0
     for window in range(WINDOWS):
@@ -44,8 +45,9 @@ def watch(post: Posterior, error: float, variance: float, response: float) -> No
     post.volatility *= 1 + ADAPTATION * (1 - memory) * excess
     post.volatility = min(max(post.volatility, LEAST_VOLATILITY), MOST_VOLATILITY)
     if shift:
-        post.covariance[DRIFT, DRIFT] += (2 * shift) ** 2
+        post.covariance[DRIFT, DRIFT] += max(2 * shift, miss) ** 2
         post.volatility *= SHOCK_VOLATILITY
+        post.shocked = 1.0
         for window in range(WINDOWS):
             for term in range(3):
                 post.surprise[window, term] = 0.0

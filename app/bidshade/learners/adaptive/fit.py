@@ -6,16 +6,18 @@ import numpy as np
 
 from bidshade.core.arrays import Floats, Ints, Records
 from bidshade.learners.adaptive import blocks, drift, knots, priors
-from bidshade.learners.adaptive.model import floor_lift, slope
+from bidshade.learners.adaptive.model import LEAST_SLOPE, floor_lift, slope
 from bidshade.learners.adaptive.observe import Outcome, observe
 from bidshade.learners.adaptive.pool import TRAFFIC
 from bidshade.learners.adaptive.posterior import (
     BUSY,
     DRIFT,
     FORMAT,
+    SLOPE,
     THIN,
     Posterior,
     absorb_one,
+    is_sound,
     load,
     save,
 )
@@ -26,8 +28,9 @@ TENDING = 128  # outcomes between moves of a busy placement's knots
 TRAFFIC_MEMORY = 5000  # outcomes
 FIRST_SPREAD, LEAST_SPREAD = 0.7, 0.1
 LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
-YOUTH = 10_000  # outcomes
-YOUNG_FORGETTING = 0.6  # in that time, an outcome fades as the count to this power
+FADING = 0.5  # an outcome's weight falls as the count to this power,
+LONGEST_MEMORY = 50_000  # and exponentially once the count is this high
+SHOCK_DISCOUNT = 0.8  # a shock may have changed more than the level
 LONG_RUN = 12  # wins, or losses, that make a batch one-sided
 CEILING_FORGETTING = 6.0  # for a squared change in its logarithm
 
@@ -60,7 +63,7 @@ def fit(
         begin, end, first, last = spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3]
         if begin < end:
             load(post, cells, old[begin:end])
-        else:
+        if begin == end or (first < last and not is_sound(post)):
             for at in range(len(cells) - BUSY * (BUSY + 3)):
                 cells[at] = 0.0
             _begin(post, outcomes, order[first:last], period)
@@ -150,10 +153,14 @@ def _count(post: Posterior, traits: Floats, spare: Floats) -> None:
     """Count an outcome, and do the upkeep that is then due."""
     post.count += 1
     post.traffic += 1
-    # The first outcomes were absorbed around a poor estimate, so they are forgotten faster.
-    if int(post.count) % 32 == 0 and post.count < YOUTH:
-        _discount(post, 1 - YOUNG_FORGETTING * 32 / (post.count + 200))
+    # Early outcomes were absorbed around a poor estimate, and old ones add little to many.
+    every = 32 if post.count < 2000 else 256
+    if int(post.count) % every == 0 or post.shocked:
+        fading = FADING * every / min(post.count + 200, LONGEST_MEMORY)
+        doubtful = post.shocked or post.mean[SLOPE] < LEAST_SLOPE  # or bids seem not to matter
+        _discount(post, SHOCK_DISCOUNT if doubtful else 1 - fading)
         priors.swap_prior(post, traits, spare)
+        post.shocked = 0.0
     if post.size == BUSY and int(post.count) % TENDING == 0:
         blocks.weigh_blocks(post)
         knots.move_knots(post)

@@ -97,8 +97,9 @@ def _decode(states: Sequence[bytes | None]) -> tuple[Floats, Ints, Records]:
     heads = np.zeros(len(present), HEAD)
     if not lengths[sizes == 0].any():
         cells = np.frombuffer(bytearray().join(present))
-        head_cells = heads.view(np.float64).reshape(len(heads), len(HEAD))
-        head_cells[sizes > 0] = cells[offsets[:-1][sizes > 0, None] + np.arange(len(HEAD))]
+        width = HEAD.itemsize // 8
+        head_cells = heads.view(np.float64).reshape(len(heads), width)
+        head_cells[sizes > 0] = cells[offsets[:-1][sizes > 0, None] + np.arange(width)]
         sound = (heads["size"] == sizes) & (heads["format"] == FORMAT * (sizes > 0))
         if sound.all() and np.isfinite(cells).all():
             return cells, offsets, heads

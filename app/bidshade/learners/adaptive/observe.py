@@ -27,7 +27,7 @@ from bidshade.learners.compiled import compiled
 Outcome = Any  # one OUTCOME record
 
 FLUKE = 1e-3  # the chance of an outcome that no bid explains
-MOST_PULL = 2.2  # of one outcome on the index, so that heavy tails do no harm
+MOST_PULL = 2.8  # of one outcome on the index, so that heavy tails do no harm
 ENOUGH_PROMPT = 0.5  # of wins
 QUESTIONS = 3  # put to each reported price
 LOWER, UPPER, BEFORE = range(3)  # rows of `spare`
@@ -80,7 +80,8 @@ def _learn_result(
     if kind == FRESH:
         correct(post, (won - rate) / noise, 1 / noise)
         if prompt == counted and not post.streak:
-            drift.watch(post, won - rate, rate * (1 - rate), response * post.gradient[LEVEL])
+            miss = probit * widening * (-1 if won else 1)
+            drift.watch(post, won - rate, rate * (1 - rate), response * post.gradient[LEVEL], miss)
     elif kind == LATE_WIN:
         weight = (counted - prompt) / (1 - prompt + 1e-9)
         correct(post, weight / noise, weight / noise)

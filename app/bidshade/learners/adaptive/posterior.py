@@ -18,6 +18,7 @@ BEND, SHAPE, STEP = THIN, THIN + BENDS, THIN + BENDS + SHAPES
 BUSY = STEP + STEPS
 
 MOST_REMOVED = 0.9  # of the precision along one direction, so that the covariance stays sound
+ABSURD = 1e4  # for a coefficient
 WINDOWS = 4  # of the shock detector
 SIGHTINGS = 32  # exact prices that are counted at one time
 
@@ -38,6 +39,7 @@ _EVERY = [
     ("wins", "<f8"),  # discounted by kappa
     ("late_wins", "<f8"),  # those that first came as losses
     ("volatility", "<f8"),  # variance of the log price's random walk, for each hour
+    ("shocked", "<f8"),  # 1 from a shock until the posterior has been discounted for it
     ("streak", "<f8"),  # 1 if the last batch was all wins, -1 if it was all losses
     ("surprise", "<f8", (WINDOWS, 3)),  # moving sums of score, its variance, and information
     ("prior", "<f8", 11),  # the prior that the posterior now holds; see `priors.py`
@@ -96,6 +98,15 @@ def save(post: Posterior, cells: Floats, state: Floats) -> None:
         for column in range(row + 1):
             state[at + 1 + column] = post.covariance[row, column]
         at += row + 2
+
+
+@compiled
+def is_sound(post: Posterior) -> bool:
+    """False once contradictory outcomes or rounding have left nothing worth building on."""
+    sound = True
+    for at in range(post.size):
+        sound &= abs(post.mean[at]) < ABSURD and 0 <= post.covariance[at, at] < ABSURD**2
+    return sound
 
 
 @compiled

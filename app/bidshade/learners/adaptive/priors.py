@@ -30,7 +30,7 @@ from bidshade.learners.adaptive.posterior import (
 )
 from bidshade.learners.compiled import compiled
 
-OUTER_DEVIATION = 0.25  # of the change in the tie to value at each outer bend
+OUTER_DEVIATION = 0.2  # of the change in the tie to value at each outer bend
 FLATTENING = 0.3  # the share of that tie that is expected to be lost there
 MATURITY = 25  # outcomes: an estimate from fewer leans on its prior more than it seems to
 DRIFT_DEVIATION = 1.0
