@@ -31,7 +31,13 @@ _header = HEADER.unpack_from
 
 
 def best_bid(
-    table: Table, value: float, floor: float, tick: float | None, worth: float, luck: float, stated_floor: float | None = None
+    table: Table,
+    value: float,
+    floor: float,
+    tick: float | None,
+    worth: float,
+    luck: float,
+    stated_floor: float | None = None,
 ) -> tuple[float, float] | None:
     """Algorithm 2: the legal bid with the most `win rate * (worth - bid)`, and its win rate.
 

@@ -31,6 +31,7 @@ LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
 FADING = 0.5  # an outcome's weight falls as the count to this power,
 LONGEST_MEMORY = 50_000  # and exponentially once the count is this high
 SHOCK_DISCOUNT = 0.8  # a shock may have changed more than the level
+WINS_FADING = 2.0  # likewise, for the counts of prompt and late wins
 LONG_RUN = 12  # wins, or losses, that make a batch one-sided
 CEILING_FORGETTING = 6.0  # for a squared change in its logarithm
 
@@ -112,6 +113,8 @@ def _learn(
         post.late_wins += kinds[at] == LATE_WIN
         post.wins += kinds[at] == LATE_WIN
     post.wins += wins
+    # Late wins lag, so their share is right only among recent wins.
+    kept = math.exp(-WINS_FADING * seen / min(post.count + seen + 200, TRAFFIC_MEMORY))
     priors.swap_prior(post, traits, spare[0])
     # Wins and losses that are sent in separate bursts are no shock, unless the burst repeats.
     streak = 0.0 if seen < LONG_RUN or 0 < wins < seen else 1.0 if wins else -1.0
@@ -122,7 +125,7 @@ def _learn(
             observe(post, outcomes[at], kinds[at], spare, lesson)
         if kinds[at] == FRESH:
             _count(post, traits, spare[0])
-    post.streak = streak
+    post.streak, post.wins, post.late_wins = streak, post.wins * kept, post.late_wins * kept
 
 
 @compiled

@@ -36,7 +36,7 @@ _EVERY = [
     ("lift", "<f8"),  # the mean floor covariate
     ("lift_variance", "<f8"),
     ("ceiling", "<f8"),  # the share of the exchange's bids that reach an auction
-    ("wins", "<f8"),  # discounted by kappa
+    ("wins", "<f8"),  # recent ones
     ("late_wins", "<f8"),  # those that first came as losses
     ("volatility", "<f8"),  # variance of the log price's random walk, for each hour
     ("shocked", "<f8"),  # 1 from a shock until the posterior has been discounted for it
