@@ -30,8 +30,8 @@ FIRST_SPREAD, LEAST_SPREAD = 0.7, 0.1
 LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
 FADING = 0.5  # an outcome's weight falls as the count to this power,
 LONGEST_MEMORY = 50_000  # and exponentially once the count is this high
+WINS_FADING = 2.0  # that power for the counts of prompt and late wins
 SHOCK_DISCOUNT = 0.8  # a shock may have changed more than the level
-WINS_FADING = 2.0  # likewise, for the counts of prompt and late wins
 LONG_RUN = 12  # wins, or losses, that make a batch one-sided
 CEILING_FORGETTING = 6.0  # for a squared change in its logarithm
 
@@ -69,7 +69,8 @@ def fit(
                 cells[at] = 0.0
             _begin(post, outcomes, order[first:last], period)
             priors.start(post, traits)
-        _set_ceiling(post, ceiling)
+        if first < last or period > post.period:
+            _set_ceiling(post, ceiling)
         if size > post.size:
             blocks.grow(post)
         elif size < post.size:
@@ -132,9 +133,8 @@ def _learn(
 def _set_ceiling(post: Posterior, ceiling: float) -> None:
     """What was learned under a very different ceiling is largely forgotten."""
     if post.ceiling and post.ceiling != ceiling:
-        _discount(
-            post, max(math.exp(-CEILING_FORGETTING * math.log(ceiling / post.ceiling) ** 2), 0.01)
-        )
+        change = math.log(ceiling / post.ceiling)
+        _discount(post, max(math.exp(-CEILING_FORGETTING * change**2), 0.01))
     post.ceiling = ceiling
 
 
