@@ -2,7 +2,7 @@ import os
 import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from contextlib import closing
+from contextlib import closing, suppress
 from threading import Event, Thread
 
 from bidshade.cli.options import STORE, add_settings, settings_from
@@ -33,14 +33,16 @@ def run(options: Namespace) -> None:
         Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
     warm_up(make_learner(settings.learner, settings))
     if options.until_stdin_closes:
-        print("warm", flush=True)
+        with suppress(OSError):  # the parent has gone, and so will this process
+            os.write(sys.stdin.fileno(), b"!")
     with closing(store_of(settings)) as store:
         Worker(store, settings).run(stop)
 
 
 def _stop_with_parent(stop: Event) -> None:
-    """The pipe closes however the parent ends, even by `kill -9`."""
-    os.read(sys.stdin.fileno(), 1)
+    """The socket closes however the parent ends, even by `kill -9`."""
+    with suppress(OSError):
+        os.read(sys.stdin.fileno(), 1)
     stop.set()
     Event().wait(LAST_STEP_SECONDS)
     os._exit(0)  # a step that is cut short commits nothing, so nothing is lost

@@ -2,12 +2,12 @@
 
 import logging
 import os
+import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from subprocess import PIPE, Popen
+from contextlib import contextmanager, suppress
+from subprocess import Popen
 from threading import Event, Thread
-from typing import IO
 
 from bidshade.settings import Settings
 
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 COMMAND = [sys.executable, "-P", "-m", "bidshade", "learn", "--until-stdin-closes"]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RESTART_SECONDS = 1
+POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -33,15 +34,16 @@ def learner_child(settings: Settings) -> Iterator[Event]:
 
 def _keep_running(environment: dict[str, str], warm: Event, stop: Event) -> None:
     while not stop.is_set():
-        # Leaving the block closes the child's stdin, which ends it, and waits for it.
-        with Popen(COMMAND, stdin=PIPE, stdout=PIPE, env=environment) as child:
-            Thread(target=_await_word, args=(child.stdout, warm), daemon=True).start()
-            while child.poll() is None and not stop.wait(0.2):
-                pass
+        # The child's stdin is a socket: it says there that it is warm, and ends when that closes.
+        ours, theirs = socket.socketpair()
+        with Popen(COMMAND, stdin=theirs.fileno(), env=environment) as child, ours:
+            theirs.close()
+            ours.settimeout(POLL_SECONDS)
+            while not stop.is_set():
+                with suppress(TimeoutError):
+                    word = ours.recv(1)
+                    warm.set()
+                    if not word:
+                        break
         if not stop.wait(RESTART_SECONDS):
             log.error("the learner ended with status %d, and is started again", child.returncode)
-
-
-def _await_word(output: IO[bytes], warm: Event) -> None:
-    os.read(output.fileno(), 100)
-    warm.set()
