@@ -16,15 +16,15 @@ from bidshade.learners.compiled import compiled
 PRICE, VALUE_TIE, FLOOR_TIE, LOG_SLOPE = range(4)
 TRAITS = 4
 FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(1.8)])
-FIRST_DEVIATIONS = np.array([0.9, 0.3, 0.3, 0.45])
+FIRST_DEVIATIONS = np.array([0.7, 0.25, 0.3, 0.4])
 LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2])
-FIRST_WEIGHT = 2.0  # in well-known placements
+FIRST_WEIGHT = 1.5  # in well-known placements
 FIRST_TREND, TREND_DEVIATION = -0.2, 0.4  # of PRICE, in the placement's mean log value
 
 GRADES, GRADE_WIDTH = 32, 0.25  # bids are graded by the probit of their chance of winning
 SURE_SHARE, SURE_COUNT = 0.03, 60  # the surest bids are this share of all, and at least so many
-# The ceiling for each share of them that is answered. Some lose in silence, so it is the greater.
-HEARD_SHARES, CEILINGS = (0.095, 0.45, 0.7), (0.1, 0.47, 1.0)
+# The ceiling for each share of them that is answered. A high share is no sign of a ceiling.
+HEARD_SHARES, CEILINGS = (0.1, 0.45, 0.7), (0.1, 0.45, 1.0)
 
 # For each trait the pool sums (1, c, y, c c, c y, y y, noise), where c is the mean log value and y
 # the estimate, weighted by reliability and then by its square. Each grade's bids follow, then how
@@ -51,7 +51,7 @@ def population(pool: Floats) -> Floats:
     scatter = yy - 2 * (start * y + trend * cy) + start * (start * n + 2 * trend * c)
     scatter += trend**2 * cc - noise
     variance = (np.maximum(scatter, 0) + FIRST_WEIGHT * FIRST_DEVIATIONS**2) / (n + FIRST_WEIGHT)
-    deviation = np.clip(np.sqrt(variance), LEAST_DEVIATIONS, 3 * FIRST_DEVIATIONS)
+    deviation = np.clip(np.sqrt(variance), LEAST_DEVIATIONS, 4 * FIRST_DEVIATIONS)
     return np.stack([mean, trend, reference, deviation], axis=1)
 
 
