@@ -1,7 +1,7 @@
 """The three blocks of coefficients that a busy placement earns, and how much each is trusted."""
 
 from bidshade.learners.adaptive import knots
-from bidshade.learners.adaptive.model import index, linear_index, slope
+from bidshade.learners.adaptive.model import SHAPE_WIDTH, index, linear_index, slope
 from bidshade.learners.adaptive.posterior import (
     BEND,
     BUSY,
@@ -22,6 +22,7 @@ MOST_ROUGHNESS = (0.3**2, 0.3**2, 0.3)
 FIRST_WEIGHT = 0.4  # of FIRST_ROUGHNESS, in well-measured coefficients
 FREEDOM = (4.0, 4.0, 1.2)  # of each block's Student-t prior
 RISE, FALL = 2.5, 0.5  # a step's evidence for its own variance: prices pile up, but never down
+TOLERATED_FALL = 0.05  # in the index
 FASTEST_GROWTH = 3.0  # of a coefficient's prior variance, at one refit
 
 
@@ -95,3 +96,15 @@ def weigh_blocks(post: Posterior) -> None:
             variance = min(variance, FASTEST_GROWTH * post.variance[at])
             absorb_one(post, at, 0.0, 1 / variance - 1 / post.variance[at])
             post.variance[at] = variance
+            if at >= SHAPE:
+                _forbid_falling(post, at)
+
+
+@compiled
+def _forbid_falling(post: Posterior, at: int) -> None:
+    """A higher bid never wins less, so a ramp that more than undoes the slope is pulled back."""
+    least = -SHAPE_WIDTH
+    if at >= STEP:
+        least = -slope(post) * (post.knots[at - STEP + 1] - post.knots[at - STEP])
+    if post.mean[at] < least - TOLERATED_FALL:
+        absorb_one(post, at, least, 1 / post.covariance[at, at])
