@@ -6,7 +6,7 @@ import pytest
 
 from bidshade.core.packing import pack_tables
 from bidshade.core.prior import STARTING_TABLE
-from bidshade.core.table import best_bid, curve, is_whole
+from bidshade.core.table import best_bid, curve, is_whole, win_rate_of
 from bidshade.core.ticks import round_up
 
 EXTREMES = [5e-324, 1e-310, 1e-300, 1e-30, 1e-6, 0.3, 1.0, 1e6, 1e12]
@@ -116,3 +116,12 @@ def test_a_cut_or_foreign_table_is_not_whole():
     assert is_whole(STARTING_TABLE)
     for broken in (b"", STARTING_TABLE[:-8], STARTING_TABLE + bytes(8), b"\2" + STARTING_TABLE[1:]):
         assert not is_whole(broken)
+
+
+def test_any_bids_win_rate_is_read_off_the_mean_curve():
+    rng = np.random.default_rng(2)
+    for _ in range(500):
+        table, value = any_table(rng, 1.0, jitter=3.0), rng.lognormal(1, 1)
+        floor, bid = np.sort(rng.random(2) * value * [rng.integers(2), 1]).tolist()
+        expected = curve(table, value, floor).win_rate(bid)
+        assert win_rate_of(table, value, floor, bid) == pytest.approx(expected)

@@ -79,6 +79,13 @@ def best_bid(
     return bid, cells[at + points]
 
 
+def win_rate_of(table: Table, value: float, floor: float, bid: float) -> float:
+    """The mean win rate of a bid that was chosen some other way."""
+    # With the bid as both floor and worth, nothing beats it; and this luck moves it nowhere.
+    found = best_bid(table, value, bid, None, bid, 0.5 / table[2], floor)
+    return found[1] if found else curve(table, value, floor).win_rate(bid)
+
+
 def _floor_scale(cells: "memoryview[float]", floor: float) -> float:
     scale: float = min(1 + floor / cells[-2], MOST_LIFT) ** cells[-1]
     return scale

@@ -10,7 +10,7 @@ from bidshade.core.legal import bid_near, highest_bid, unshaded_bid
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import BID_STRUCT, BUCKETS, SHADOW_GROUP, TICKET_STRUCT
 from bidshade.core.schemas import Answer, BadInput, Impression, ShadowAnswer
-from bidshade.core.table import Table, best_bid, curve
+from bidshade.core.table import Table, best_bid, win_rate_of
 from bidshade.core.tickets import Sealer
 from bidshade.serving.desk import Desk
 
@@ -127,7 +127,7 @@ class Shader:
         else:
             choice = best_bid(STARTING_TABLE, value, lowest, tick, worth, self._random())
             bid, source = choice[0] if choice else highest, "prior"
-        return (bid, curve(table, value, floor).win_rate(bid)), source
+        return (bid, win_rate_of(table, value, floor, bid)), source
 
     def _unticketed(self, value: float, floor: float, tick: float | None, at: int) -> Answer:
         """Second-price and fixed-price auctions, which there is no shading or learning in."""
@@ -149,4 +149,4 @@ def _shadow(
 ) -> tuple[tuple[float, float], str, int]:
     if not floor <= bid <= value:
         raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")
-    return (bid, curve(table, value, floor).win_rate(bid)), "shadow", SHADOW_GROUP * BUCKETS
+    return (bid, win_rate_of(table, value, floor, bid)), "shadow", SHADOW_GROUP * BUCKETS
