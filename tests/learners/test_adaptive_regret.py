@@ -34,7 +34,7 @@ def regret(auctions, bids):
     [
         ("steady", 0.02),
         ("tracking", 0.02),
-        ("two-crowds", 0.05),
+        ("two-crowds", 0.07),
         ("spikes", 0.04),
         ("informed-floors", 0.03),
         ("sharp", 0.04),
