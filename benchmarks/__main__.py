@@ -47,4 +47,5 @@ def main():
                     benchmark(rig)
 
 
-main()
+if __name__ == "__main__":
+    main()

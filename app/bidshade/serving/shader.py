@@ -60,10 +60,10 @@ class Shader:
         )
         if choice is None:
             choice, source = self.fall_back(ask, table, source, lowest, worth, ratio)
-        advised = 0.0
-        if ask.own_bid:
+        advised, own_bid = 0.0, ask.own_bid
+        if own_bid:
             advised = choice[0] if choice else 0.0
-            choice, source, cell = _shadow(ask.own_bid, value, floor, table)
+            choice, source, cell = _shadow(own_bid, value, floor, table)
         self.answered[source] += 1
         if choice is None:
             return Answer(None, None, None, source)
@@ -75,7 +75,7 @@ class Shader:
         record = _pack(next_serial(), subject, desk.id, now, bid, value, floor, win_rate, advised)
         keep(record)
         ticket = self.sealer.seal(record[:_TICKET_SIZE])
-        if ask.own_bid:
+        if own_bid:
             return ShadowAnswer(bid, win_rate, ticket, source, advised or None)
         return Answer(bid, win_rate, ticket, source)
 

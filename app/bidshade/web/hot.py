@@ -1,9 +1,9 @@
 """/shade, /feedback and /actions as plain ASGI, in front of the FastAPI application."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -31,6 +31,7 @@ from bidshade.web.meter import Meter
 METHODS = {"/shade": ("POST",), "/feedback": ("GET", "POST"), "/actions": ("POST",)}
 PUBLIC_PATHS = ("/feedback", "/healthz")
 BIDS_A_TURN = 256  # then other requests get the event loop
+AT_ONCE_BYTES = 16_384  # about as many
 _JSON = (b"content-type", b"application/json")
 _NO_CACHE = (b"cache-control", b"no-store")
 _EXTRA_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
@@ -89,20 +90,42 @@ class HotRoutes:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
 
+    def shade_at_once(self, scope: Mapping[str, Any], body: bytes) -> bytes | None:
+        """The reply to a `POST /shade`, or None, with nothing done, if it needs the long way."""
+        began = perf_counter()
+        if len(body) > AT_ONCE_BYTES or scope["server"][1] == self._public_port:
+            return None
+        if self._key and not bears(scope["headers"], self._key):
+            return None
+        try:
+            asked = self._impressions.body(body)
+            if isinstance(asked, list):
+                route, reply = "/shade batch", _encode(self._shade_some(asked))
+            else:
+                route, reply = "/shade", _encode(self._shade(asked, int(self._clock())))
+        except BadInput:
+            return None
+        self._time[route](perf_counter() - began)
+        return reply
+
     async def _shade_all(self, asked: Sequence[Impression | BadInput]) -> list[Answer | Refusal]:
+        answers = self._shade_some(asked[:BIDS_A_TURN])
+        while len(answers) < len(asked):
+            await asyncio.sleep(0)
+            answers += self._shade_some(asked[len(answers) : len(answers) + BIDS_A_TURN])
+        return answers
+
+    def _shade_some(self, asked: Sequence[Impression | BadInput]) -> list[Answer | Refusal]:
         shade, now = self._shade, int(self._clock())
         answers: list[Answer | Refusal] = []
-        for start in range(0, len(asked), BIDS_A_TURN):
-            if start:
-                await asyncio.sleep(0)
-            for ask in asked[start : start + BIDS_A_TURN]:
-                try:
-                    if isinstance(ask, BadInput):
-                        raise ask
-                    answers.append(shade(ask, now))
-                except BadInput as error:
-                    answers.append(Refusal(str(error.with_traceback(None))))
-                    self._meter.refused_impressions["/shade batch"] += 1
+        for ask in asked:
+            try:
+                if type(ask) is not Impression:
+                    raise cast(BadInput, ask)
+                answers.append(shade(ask, now))
+            except BadInput as error:
+                answers.append(Refusal(str(error.with_traceback(None))))
+                self._meter.refused_impressions["/shade batch"] += 1
         return answers
 
     async def _feedback(self, scope: Scope, receive: Receive, from_bidder: bool) -> Receipt:

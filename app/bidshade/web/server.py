@@ -12,9 +12,11 @@ from uvicorn.supervisors import Multiprocess
 
 from bidshade.settings import Settings
 from bidshade.web.app import WORKERS_FOLDER, create_app
+from bidshade.web.express import ExpressProtocol
 
 UVICORN: dict[str, Any] = {
     "lifespan": "on",
+    "http": ExpressProtocol,
     "ws": "none",
     "log_config": None,
     "access_log": False,  # a notice's URL holds its ticket

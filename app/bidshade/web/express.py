@@ -1,0 +1,58 @@
+"""Answers a plain /shade straight from uvicorn's parser, without making a task for it.
+
+Only a good, small request that arrives whole is answered here. Any other is handed to uvicorn just
+as it came, so errors, limits, pipelining and shutdown have one implementation.
+"""
+
+from typing import cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from bidshade.web.hot import HotRoutes
+
+_REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
+
+
+class ExpressProtocol(HttpToolsProtocol):
+    _held: bytes | None = None  # the body so far, of a request that uvicorn has not been told of
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._held is not None and not self.transport.is_closing():
+            self._hand_over()
+
+    def on_headers_complete(self) -> None:
+        parser = self.parser
+        if (
+            self.url == b"/shade"
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not (parser.should_upgrade() or self.expect_100_continue or self.flow.write_paused)
+            and (self.cycle is None or self.cycle.response_complete)
+        ):
+            self._held = b""
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._held is None:
+            super().on_body(body)
+        else:
+            self._held += body
+
+    def on_message_complete(self) -> None:
+        if self._held is not None:
+            if reply := cast(HotRoutes, self.app).shade_at_once(self.scope, self._held):
+                self._held = None
+                self.transport.write(_REPLY % (len(reply), reply))
+                self.on_response_complete()
+                return
+            self._hand_over()
+        super().on_message_complete()
+
+    def _hand_over(self) -> None:
+        body, self._held = self._held, None
+        super().on_headers_complete()
+        if body:
+            super().on_body(body)
