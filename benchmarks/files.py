@@ -1,24 +1,27 @@
 """The commands that read and write files."""
 
-import os
 import subprocess
 import time
+from contextlib import suppress
 
 import numpy as np
 
-from benchmarks.rig import Traffic, show, timed
+from benchmarks.rig import Traffic, megabytes, show, timed
 from tests.support.service import BIDSHADE, environment
 
 
 def run(*arguments, **settings):
     """Seconds and peak megabytes of a command."""
-    began = time.perf_counter()
+    began, peak = time.perf_counter(), 0
     with subprocess.Popen(arguments, env=environment(**settings), stdout=subprocess.DEVNULL) as job:
-        _, status, usage = os.wait4(job.pid, 0)
-        job.returncode = os.waitstatus_to_exitcode(status)
+        # Polled, because getrusage would count what this process held when it forked.
+        while job.poll() is None:
+            with suppress(OSError, ValueError):  # it has just ended
+                peak = megabytes(job.pid)
+            time.sleep(0.005)
     if job.returncode:
         raise RuntimeError(f"{arguments} failed")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - began, peak
 
 
 def export(rig):

@@ -1,5 +1,6 @@
 """The learner, the hourly roll and table reloads, and what they do to bids meanwhile."""
 
+import gc
 import os
 import time
 
@@ -14,7 +15,7 @@ from bidshade.state.transaction import Transaction
 from tests.support.machine import wait_for
 
 SLICES_A_SECOND = 20
-STEADY_SECONDS = 30
+STEADY_SECONDS = 24
 
 
 def full_rate(rig):
@@ -32,45 +33,45 @@ def learner(rig):
     """One core makes bids and a notice for each, and runs Redis. The learner has the other."""
     rate = full_rate(rig)
     others = [os.getpid(), *([rig.redis.process.pid] if rig.redis else [])]
-    with rig.learner() as process, InProcessShader(**rig.settings) as shader:
+    with rig.learner() as process:
         rig.settle()
         for pid in others:
             pin(pid, SERVER_CORE)
-        for share in (1, 0.5):
-            achieved, delays = _steady(rig, shader, share * rate)
-            show(
-                f"learner at {share:.0%} load: bids with notices",
-                achieved,
-                "/s",
-                rate,
-                "full /shade rate",
-            )
-            early, late = np.array_split(delays, 2)
-            show("  notice to served table, worst in first half", early.max(), "s")
-            show("  notice to served table, worst in second half", late.max(), "s")
+        # That core can't also fetch tables at the full rate, so there it follows an idle learner.
+        for share, follows in ((1, "bayesmab"), (0.5, "adaptive")):
+            with InProcessShader(**rig.settings, learner=follows) as shader:
+                achieved, lags, delays = _steady(rig, shader, share * rate, probing=share < 1)
+            show(f"learner at {share:.0%} load", achieved, "/s", rate, "full /shade rate")
+            for half, some in zip(("first", "second"), np.array_split(lags, 2), strict=True):
+                show(f"  its worst lag in the {half} half", some.max(), "s")
+            if delays:
+                show("  notice to served table, at worst", max(delays), "s")
             rig.settle()
         show("learner process, peak", megabytes(process.process.pid), "MB")
         for pid in others:
             pin(pid, OTHER_CORE)
 
 
-def _steady(rig, shader, rate):
-    """Hold a rate, and time how long a new placement's first notice takes to give it a table."""
+def _steady(rig, shader, rate, probing):
+    """Hold a rate. A probe is a new placement's first notice, timed until it has a table."""
     slices = [rig.traffic.draw(int(rate / SLICES_A_SECOND)) for _ in range(10 * SLICES_A_SECOND)]
-    desk, probes, delays = shader.replica.shader.desk_of(None), {}, []
+    gc.freeze()
+    desk, probes, lags, delays = shader.replica.shader.desk_of(None), {}, [], []
     began, number, total = time.monotonic(), 0, STEADY_SECONDS * SLICES_A_SECOND
-    while number < total or (probes and number < 3 * total):
+    while number < total or (probes and number < 2 * total):
         time.sleep(max(0, began + number / SLICES_A_SECOND - time.monotonic()))
         play(shader, slices[number % len(slices)])
-        if number < total and number % 5 == 0:
+        number += 1
+        if number % SLICES_A_SECOND == 0 and number > 2 * SLICES_A_SECOND:
+            lags.append(time.time() - min(shard.time for shard in rig.summaries()))
+        if probing and number < total and number % 5 == 0:
             name = f"probe-{began}-{number}"
             play(shader, [(name, 2.0, 1.0)])
             probes[name] = time.monotonic()
         for name in [name for name in probes if name in desk.book]:
             delays.append(time.monotonic() - probes.pop(name))
-        number += 1
     achieved = number * len(slices[0]) / (time.monotonic() - began)
-    return achieved, np.array(delays + [np.inf] * len(probes))
+    return achieved, np.array(lags), delays + [np.inf] * len(probes)
 
 
 def reload(rig):
@@ -105,30 +106,30 @@ def latency(rig):
     if rig.redis:
         os.sched_setscheduler(rig.redis.process.pid, *idle)
 
-    def p99(seconds, during=lambda: (0, np.inf)):
-        times, latencies = pace(service.settings["port"], requests, rate, seconds)
-        start, end = during()
-        return 1000 * np.percentile(latencies[(start <= times) & (times <= end)], 99)
+    busy_seconds = min(max(1, rig.placements / 10_000), 10)  # a server takes at least this long
+
+    def p99(seconds):
+        return 1000 * np.percentile(pace(service.settings["port"], requests, rate, seconds), 99)
 
     with rig.server() as service:
         with rig.learner() as process:
             os.sched_setscheduler(process.process.pid, *idle)
             rig.settle()
-            quiet = p99(15)
+            p99(1)  # the first requests after start-up are not the quiet ones
+            quiet = p99(10)
             show(f"p99 at {rate:,.0f} requests a second", quiet, "ms")
             rig.settle()
         with rig.learner(period=_next_period(rig)) as process:
             os.sched_setscheduler(process.process.pid, *idle)
             wait_for(lambda: rig.store.members(LEARNERS))
-            rolling = p99(15, lambda: (0, _wait_for_roll(rig)))
-            show("p99 during a roll", rolling, "ms", quiet, "quiet")
+            show("p99 during a roll", p99(busy_seconds), "ms", quiet, "quiet")
+            _wait_for_roll(rig)
             rig.settle()
         with rig.learner() as process:
             os.sched_setscheduler(process.process.pid, *idle)
             rig.settle()
             _break_feeds(rig)
-            reloading = p99(max(1, rig.placements / 50_000))
-            show("p99 during a full reload", reloading, "ms", quiet, "quiet")
+            show("p99 during a full reload", p99(busy_seconds), "ms", quiet, "quiet")
             rig.settle()
 
 
@@ -140,7 +141,6 @@ def _next_period(rig):
 def _wait_for_roll(rig):
     period = int(time.time() // rig.settings["period"])
     wait_for(lambda: all(shard.period >= period for shard in rig.summaries()), 300)
-    return time.time()
 
 
 def _break_feeds(rig):

@@ -47,7 +47,7 @@ def saturate(port, requests, seconds=3):
 
 
 def pace(port, requests, rate, seconds):
-    """Each request's due time (Unix) and its latency from then, so a stall delays all it should."""
+    """Each request's latency from when it was due, so that a stall delays all that it should."""
     encoded = [request.replace("|", "\r\n").encode() for request in requests]
     idle = deque(socket.create_connection(("127.0.0.1", port)) for _ in range(4 * CONNECTIONS))
     sockets, busy = {one.fileno(): one for one in idle}, {}
@@ -57,7 +57,7 @@ def pace(port, requests, rate, seconds):
     with select.epoll() as poller:
         for number in sockets:
             poller.register(number, select.EPOLLIN)
-        began_at, began = time.time(), time.perf_counter()
+        began = time.perf_counter()
         while sent < total or busy:
             due = min(total, int((time.perf_counter() - began) * rate))
             while sent < due and idle:
@@ -78,4 +78,4 @@ def pace(port, requests, rate, seconds):
     gc.enable()
     for connection in sockets.values():
         connection.close()
-    return began_at + np.arange(total) / rate, latencies
+    return latencies

@@ -1,11 +1,15 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from bidshade.learning import scheduler
 from bidshade.learning.worker import Worker
+from bidshade.serving.catalog import Catalog
 from bidshade.state.shared import edit_shared
 from bidshade.state.tables import FEED_LENGTH, state_space
 from bidshade.state.transaction import Transaction
+from bidshade.store.base import StoreError
 from tests.support.local import Local, all_of, auction
 
 
@@ -83,3 +87,19 @@ def test_a_replica_that_misses_the_feed_loads_everything_again():
         catalog.refresh(service.store.revisions([0]))
         assert catalog.books == service.replica.catalogs["bayesmab"].books
         assert [list(book) for book in catalog.books.values()] == [["a"]]
+
+
+def test_rolled_tables_come_as_chores_and_a_failed_chore_is_made_up_for(monkeypatch):
+    with taught(learner="adaptive") as service:
+        catalog = Catalog(service.store, "adaptive", 1)
+        catalog.refresh(service.store.revisions([0]))
+        service.advance(3600)
+        rolled = service.replica.catalogs["adaptive"].books
+        catalog.refresh(service.store.revisions([0]), urgent=False)
+        assert catalog.books != rolled
+        with monkeypatch.context() as broken:
+            broken.setattr(service.store, "get", Mock(side_effect=StoreError))
+            with pytest.raises(StoreError):
+                all(iter(catalog.do_chore, False))
+        all(iter(catalog.do_chore, False))
+        assert catalog.books == rolled

@@ -68,7 +68,7 @@ class Fitter:
             late["placement"] -= half
             lesson = self._fit(job, placements[:half], states[:half], early)
             return lesson + self._fit(job, placements[half:], states[half:], late)
-        self._publish(job.learner.name, job.exchange, placements, update)
+        self._publish(job.learner.name, job.exchange, placements, update, rolled=not len(outcomes))
         return update.lesson
 
     def _give_up(self, job: Job, alone: Named, state: bytes | None, error: Exception) -> None:
@@ -86,7 +86,9 @@ class Fitter:
         self._transaction.put(state_space(learner), [(key, None) for key, _ in placements])
         self._withdraw(learner, exchange, placements)
 
-    def _publish(self, learner: str, exchange: int, placements: Named, update: Update) -> None:
+    def _publish(
+        self, learner: str, exchange: int, placements: Named, update: Update, *, rolled: bool
+    ) -> None:
         keys = [key for key, _ in placements]
         self._transaction.put(state_space(learner), zip(keys, update.states, strict=True))
         tables = {
@@ -95,7 +97,8 @@ class Fitter:
             if table and name
         }
         self._transaction.put(table_space(learner), tables.items())
-        self.changes[learner].written.append(b"".join(tables))
+        changes = self.changes[learner]
+        (changes.rolled if rolled else changes.written).append(b"".join(tables))
         if len(tables) < len(placements):
             self._withdraw(learner, exchange, [one for one in placements if one[0] not in tables])
 

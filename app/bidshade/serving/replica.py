@@ -12,7 +12,7 @@ from bidshade.core.experiments import Splitter
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.errors import UserError
 from bidshade.logs import Trouble
-from bidshade.serving.catalog import AT_ONCE, BETWEEN_REQUESTS, Catalog
+from bidshade.serving.catalog import Catalog
 from bidshade.serving.desk import Desk
 from bidshade.serving.keyring import Keyring
 from bidshade.serving.notices import Check, Item, Reader, UnknownTicket
@@ -28,6 +28,7 @@ from bidshade.store.base import Store, StoreError
 log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.25  # the most bids that a killed process loses
 REFRESH_SECONDS = 0.4
+CHORE_REST_SECONDS = 0.004
 QUIET_SECONDS = 2
 JOINING_SECONDS = 15  # after an outage, for replicas that started in it to publish their keys
 
@@ -115,7 +116,7 @@ class Replica:
                 for learner in shared.learners(self.settings.learner)
             }
             for catalog in self.catalogs.values():
-                catalog.refresh(revisions, AT_ONCE if urgent else BETWEEN_REQUESTS)
+                catalog.refresh(revisions, urgent=urgent)
             with self._furnishing:
                 self._furnish_desks()
             self.refreshed_at = time.monotonic()
@@ -185,12 +186,16 @@ class Replica:
 
     def _follow(self) -> None:
         manual = self.settings.clock == "manual"
-        while not self._stop.wait(MANUAL_POLL_SECONDS if manual else REFRESH_SECONDS):
+        rest = usual_rest = MANUAL_POLL_SECONDS if manual else REFRESH_SECONDS
+        while not self._stop.wait(rest):
             try:
-                due = not manual or time.monotonic() - self.refreshed_at > REFRESH_SECONDS
-                if due or self.shared.is_behind():
+                due = time.monotonic() - self.refreshed_at >= REFRESH_SECONDS
+                if due or (manual and self.shared.is_behind()):
                     self.refresh(urgent=manual)
                     self.trouble.passed()
+                with self._refreshing:
+                    busy = any(catalog.do_chore() for catalog in self.catalogs.values())
+                rest = CHORE_REST_SECONDS if busy else usual_rest
             except Exception as error:
                 self.trouble.met(error, expected=isinstance(error, StoreError | UserError))
-                self._stop.wait(REFRESH_SECONDS)
+                rest = REFRESH_SECONDS

@@ -32,6 +32,7 @@ def decode_table(record: bytes) -> tuple[int, str, Table]:
 
 class TableChanges(Struct, array_like=True):
     written: list[bytes] = field(default_factory=list)  # placement keys, joined in runs
+    rolled: list[bytes] = field(default_factory=list)  # the same, where only time has passed
     removed: list[tuple[int, str]] = field(default_factory=list)  # exchange and placement
 
 
