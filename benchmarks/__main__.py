@@ -19,6 +19,7 @@ ON_A_STORE = {
     "client": interfaces.client,
     "learner": learning.learner,
     "latency": learning.latency,
+    "ledger": learning.ledger,
 }
 EVERYTHING = [*ON_A_STORE, "replay"]
 

@@ -30,9 +30,9 @@ def shade(rig):
     ):
         port = service.settings["port"]
 
-        def ours(requests):
+        def ours(requests, **how):
             rig.settle()
-            return saturate(port, requests)
+            return saturate(port, requests, **how)
 
         rounds = [
             (
@@ -46,8 +46,9 @@ def shade(rig):
         show("/shade", rate, "/s", usual, USUAL)
         show("/shade", rate, "/s", idle, "an app that does nothing")
         show("/shade with floor and tick", ours(priced), "/s", usual, USUAL)
-        for size in (10, 100, 10_000):
-            batched = size * ours(batches("/shade", asks, size))
+        # wrk counts only finished requests, so few of the largest may be under way when it stops.
+        for size, connections in ((10, 32), (100, 32), (10_000, 2)):
+            batched = size * ours(batches("/shade", asks, size), connections=connections)
             show(f"/shade in batches of {size:,}", batched, "/s", usual, USUAL)
         if rig.redis:
             rig.settle()

@@ -9,7 +9,9 @@ import numpy as np
 from benchmarks.load import pace, post, saturate
 from benchmarks.rig import OTHER_CORE, SERVER_CORE, megabytes, pin, play, show, timed
 from bidshade.inprocess import InProcessShader
+from bidshade.learning.worker import Worker
 from bidshade.serving.catalog import Catalog
+from bidshade.settings import Settings
 from bidshade.state.members import LEARNERS
 from bidshade.state.transaction import Transaction
 from tests.support.machine import wait_for
@@ -147,3 +149,31 @@ def _break_feeds(rig):
     """A commit that leaves no trail makes every server load the shard again."""
     for shard in range(rig.settings["shards"]):
         wait_for(lambda shard=shard: Transaction.begin(rig.store, shard).commit())
+
+
+def ledger(rig):
+    """The store's growth over a million bids, once their window has passed."""
+    worker = Worker(rig.store, Settings(**rig.settings))
+    with InProcessShader(**rig.settings) as shader:
+
+        def growth(priced):
+            before = rig.store.size()
+            for _ in range(20):
+                auctions, floor = rig.traffic.draw(50_000), 0.01 if priced else None
+                bids = [(shader.shade(name, v, floor=floor), price) for name, v, price in auctions]
+                shader.feedback(
+                    {"ticket": one.ticket, "won": one.bid >= price}
+                    | ({"min_to_win": price, "bid": one.bid} if priced else {})
+                    for one, price in bids
+                )
+                shader.replica.flush()
+                worker.cycle()
+            time.sleep(rig.settings["notice_window"] + 1)
+            while worker.cycle():
+                pass
+            return (rig.store.size() - before) / 1e6
+
+        growth(priced=False)  # the first million also makes the busy placements' tables grow
+        show("ledger, a bid with an outcome", growth(priced=False), "bytes")
+        show("ledger, with floor, price and changed bid", growth(priced=True), "bytes")
+    worker.leave()

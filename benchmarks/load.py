@@ -33,13 +33,13 @@ def get(path):
     return f"GET {path} HTTP/1.1|Host: bench||"
 
 
-def saturate(port, requests, seconds=3):
+def saturate(port, requests, seconds=3, connections=CONNECTIONS):
     """Requests a second, by wrk on this process's core."""
     with tempfile.TemporaryDirectory() as folder:
         script, listing = Path(folder, "cycle.lua"), Path(folder, "requests")
         script.write_text(CYCLE_REQUESTS)
         listing.write_text("\n".join(requests))
-        command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout=10s", "-s", script]
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s", script]
         report = subprocess.check_output([*command, f"http://127.0.0.1:{port}", listing], text=True)
     if "Non-2xx" in report or "errors" in report:
         raise RuntimeError(report)
