@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import files, interfaces, learning
+from benchmarks import files, interfaces, latency, learning
 from benchmarks.rig import OTHER_CORE, Rig, pin
 
 ON_A_STORE = {
@@ -18,7 +18,7 @@ ON_A_STORE = {
     "feedback": interfaces.feedback,
     "client": interfaces.client,
     "learner": learning.learner,
-    "latency": learning.latency,
+    "latency": latency.latency,
     "ledger": learning.ledger,
 }
 EVERYTHING = [*ON_A_STORE, "replay"]

@@ -1,4 +1,4 @@
-"""The learner, the hourly roll and table reloads, and what they do to bids meanwhile."""
+"""The learner, its ledger, the hourly roll and loading tables."""
 
 import gc
 import os
@@ -6,34 +6,21 @@ import time
 
 import numpy as np
 
-from benchmarks.load import pace, post, saturate
 from benchmarks.rig import OTHER_CORE, SERVER_CORE, megabytes, pin, play, show, timed
 from bidshade.inprocess import InProcessShader
 from bidshade.learning.worker import Worker
 from bidshade.serving.catalog import Catalog
+from bidshade.serving.pacing import fetch_everything
 from bidshade.settings import Settings
-from bidshade.state.members import LEARNERS
-from bidshade.state.transaction import Transaction
 from tests.support.machine import wait_for
 
 SLICES_A_SECOND = 20
 STEADY_SECONDS = 24
 
 
-def full_rate(rig):
-    """Single /shade calls a second on one core, with nothing else running."""
-    with rig.server() as service:
-        rate = saturate(
-            service.settings["port"], [post("/shade", a) for a in rig.traffic.asks(50_000)]
-        )
-    with rig.learner():
-        rig.settle()
-    return rate
-
-
 def learner(rig):
     """One core makes bids and a notice for each, and runs Redis. The learner has the other."""
-    rate = full_rate(rig)
+    rate = rig.full_rate()
     others = [os.getpid(), *([rig.redis.process.pid] if rig.redis else [])]
     with rig.learner() as process:
         rig.settle()
@@ -86,69 +73,17 @@ def reload(rig):
     def load():
         shards = rig.settings["shards"]
         catalog = Catalog(rig.store, "adaptive", shards)
-        catalog.refresh(rig.store.revisions(range(shards)))
+        catalog.follow(rig.store.revisions(range(shards)))
+        fetch_everything(catalog)
 
     show("loading every table", timed(load, 3), "s", timed(read_only, 3), "only reading them")
     show("store", rig.store.size() / 1e6, "MB")
 
 
 def roll(rig):
-    """Shortening the period makes a roll due."""
-    with rig.learner(period=_next_period(rig)) as process:
-        wait_for(lambda: rig.store.members(LEARNERS))
-        show("hourly roll", timed(lambda: _wait_for_roll(rig)), "s")
+    with rig.rolling_learner() as process:
+        show("hourly roll", timed(lambda: wait_for(rig.has_rolled, 300)), "s")
         show("learner process, peak", megabytes(process.process.pid), "MB")
-
-
-def latency(rig):
-    """The learner and Redis share the load generator's core, so they run only when it is idle."""
-    rate = full_rate(rig) / 2
-    requests = [post("/shade", ask) for ask in rig.traffic.asks(100_000)]
-    idle = os.SCHED_IDLE, os.sched_param(0)
-    if rig.redis:
-        os.sched_setscheduler(rig.redis.process.pid, *idle)
-
-    busy_seconds = min(max(1, rig.placements / 10_000), 10)  # a server takes at least this long
-
-    def p99(seconds):
-        return 1000 * np.percentile(pace(service.settings["port"], requests, rate, seconds), 99)
-
-    with rig.server() as service:
-        with rig.learner() as process:
-            os.sched_setscheduler(process.process.pid, *idle)
-            rig.settle()
-            p99(1)  # the first requests after start-up are not the quiet ones
-            quiet = p99(10)
-            show(f"p99 at {rate:,.0f} requests a second", quiet, "ms")
-            rig.settle()
-        with rig.learner(period=_next_period(rig)) as process:
-            os.sched_setscheduler(process.process.pid, *idle)
-            wait_for(lambda: rig.store.members(LEARNERS))
-            show("p99 during a roll", p99(busy_seconds), "ms", quiet, "quiet")
-            _wait_for_roll(rig)
-            rig.settle()
-        with rig.learner() as process:
-            os.sched_setscheduler(process.process.pid, *idle)
-            rig.settle()
-            _break_feeds(rig)
-            show("p99 during a full reload", p99(busy_seconds), "ms", quiet, "quiet")
-            rig.settle()
-
-
-def _next_period(rig):
-    rig.settings["period"] -= 1000
-    return rig.settings["period"]
-
-
-def _wait_for_roll(rig):
-    period = int(time.time() // rig.settings["period"])
-    wait_for(lambda: all(shard.period >= period for shard in rig.summaries()), 300)
-
-
-def _break_feeds(rig):
-    """A commit that leaves no trail makes every server load the shard again."""
-    for shard in range(rig.settings["shards"]):
-        wait_for(lambda shard=shard: Transaction.begin(rig.store, shard).commit())
 
 
 def ledger(rig):

@@ -1,17 +1,10 @@
-"""HTTP load on loopback: as fast as it is answered, or at a fixed arrival rate."""
+"""HTTP load on loopback, as fast as it is answered."""
 
-import gc
 import json
 import re
-import select
-import socket
 import subprocess
 import tempfile
-import time
-from collections import deque
 from pathlib import Path
-
-import numpy as np
 
 CONNECTIONS = 32
 CYCLE_REQUESTS = """
@@ -44,38 +37,3 @@ def saturate(port, requests, seconds=3, connections=CONNECTIONS):
     if "Non-2xx" in report or "errors" in report:
         raise RuntimeError(report)
     return float(re.search(r"Requests/sec:\s*(\S+)", report)[1])
-
-
-def pace(port, requests, rate, seconds):
-    """Each request's latency from when it was due, so that a stall delays all that it should."""
-    encoded = [request.replace("|", "\r\n").encode() for request in requests]
-    idle = deque(socket.create_connection(("127.0.0.1", port)) for _ in range(4 * CONNECTIONS))
-    sockets, busy = {one.fileno(): one for one in idle}, {}
-    total, sent = int(rate * seconds), 0
-    latencies = np.zeros(total)
-    gc.disable()
-    with select.epoll() as poller:
-        for number in sockets:
-            poller.register(number, select.EPOLLIN)
-        began = time.perf_counter()
-        while sent < total or busy:
-            due = min(total, int((time.perf_counter() - began) * rate))
-            while sent < due and idle:
-                connection = idle.popleft()
-                connection.send(encoded[sent % len(encoded)])
-                busy[connection.fileno()] = sent
-                sent += 1
-            ready = poller.poll(0)
-            for number, _ in ready:
-                if sockets[number].recv(4096).endswith(b"}"):
-                    index = busy.pop(number)
-                    latencies[index] = time.perf_counter() - began - index / rate
-                    idle.append(sockets[number])
-            if not ready:
-                time.sleep(0.0001)  # the learner shares this core
-            if time.perf_counter() - began > seconds + 30:
-                raise RuntimeError("the server stopped answering")
-    gc.enable()
-    for connection in sockets.values():
-        connection.close()
-    return latencies

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from benchmarks.load import post, saturate
 from bidshade.inprocess import InProcessShader
 from bidshade.learning.worker import Worker
 from bidshade.ledger.waiting import SPACE
@@ -105,7 +106,7 @@ class Rig(ExitStack):
                 shader.replica.flush()
                 while worker.cycle():
                     pass
-                shader.replica.refresh(urgent=True)
+                shader.replica.refresh()
         worker.leave()
 
     def summaries(self):
@@ -140,6 +141,30 @@ class Rig(ExitStack):
             learner.stop()
         finally:
             learner.kill()
+
+    @contextmanager
+    def rolling_learner(self):
+        """Shortening the period makes a roll due."""
+        self.settings["period"] -= 1000
+        with self.learner() as learner:
+            wait_for(lambda: self.store.members(LEARNERS))
+            yield learner
+
+    def has_rolled(self):
+        period = int(time.time() // self.settings["period"])
+        return all(shard.period >= period for shard in self.summaries())
+
+    def singles(self, count=100_000, **more):
+        return [post("/shade", ask) for ask in self.traffic.asks(count, **more)]
+
+    def full_rate(self):
+        """Single /shade calls a second on one core, with a learner on the other."""
+        singles = self.singles()
+        with self.server() as service, self.learner():
+            self.settle()
+            rate = np.median([saturate(service.settings["port"], singles, 2) for _ in range(3)])
+            self.settle()
+        return rate
 
     @contextmanager
     def baseline(self, name):

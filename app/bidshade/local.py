@@ -26,7 +26,7 @@ class LocalService:
         self.store = SqliteStore(Path(self._folder.name), durable=False)
         self.replica = Replica(self.store, self.settings)
         self.worker = Worker(self.store, self.settings)
-        self.replica.refresh(urgent=True)
+        self.replica.refresh()
 
     @property
     def now(self) -> float:
@@ -51,7 +51,7 @@ class LocalService:
             later = self.now + seconds
             edit_shared(self.store, lambda shared: setattr(shared, "manual_time", later))
             self._work()
-        self.replica.refresh(urgent=True)
+        self.replica.refresh()
 
     def close(self) -> None:
         self.store.close()

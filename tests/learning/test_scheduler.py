@@ -1,15 +1,11 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 
 from bidshade.learning import scheduler
 from bidshade.learning.worker import Worker
-from bidshade.serving.catalog import Catalog
 from bidshade.state.shared import edit_shared
 from bidshade.state.tables import FEED_LENGTH, state_space
 from bidshade.state.transaction import Transaction
-from bidshade.store.base import StoreError
 from tests.support.local import Local, all_of, auction
 
 
@@ -79,27 +75,21 @@ def test_idle_placements_and_then_their_exchange_are_forgotten():
 
 def test_a_replica_that_misses_the_feed_loads_everything_again():
     with taught("ab", idle_days=2) as service:
-        catalog = service.replica.catalogs["bayesmab"]
+        asleep = service.replica.catalogs
         service.replica.catalogs = {}
         for _ in range(FEED_LENGTH + 1):
             service.tickets(1, "a")
             service.advance(1500)
-        catalog.refresh(service.store.revisions([0]))
-        assert catalog.books == service.replica.catalogs["bayesmab"].books
-        assert [list(book) for book in catalog.books.values()] == [["a"]]
+        desk = service.replica.shader.desk_of(None)
+        latest = desk.book["a"].table
+        service.replica.catalogs = asleep
+        service.replica.refresh()
+        assert {name: listing.table for name, listing in desk.book.items()} == {"a": latest}
 
 
-def test_rolled_tables_come_as_chores_and_a_failed_chore_is_made_up_for(monkeypatch):
+def test_a_roll_does_not_press_replicas_to_fetch_its_tables():
     with taught(learner="adaptive") as service:
-        catalog = Catalog(service.store, "adaptive", 1)
-        catalog.refresh(service.store.revisions([0]))
+        catalog = service.replica.catalogs.pop("adaptive")
         service.advance(3600)
-        rolled = service.replica.catalogs["adaptive"].books
-        catalog.refresh(service.store.revisions([0]), urgent=False)
-        assert catalog.books != rolled
-        with monkeypatch.context() as broken:
-            broken.setattr(service.store, "get", Mock(side_effect=StoreError))
-            with pytest.raises(StoreError):
-                all(iter(catalog.do_chore, False))
-        all(iter(catalog.do_chore, False))
-        assert catalog.books == rolled
+        catalog.follow(service.store.revisions([0]))
+        assert (catalog.busy, catalog.pressed) == (True, False)

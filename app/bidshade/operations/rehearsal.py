@@ -57,7 +57,7 @@ class Rehearsal:
 
     def table_of(self, placement: str) -> tuple[Table, str]:
         known = self.desk.book.get(placement)
-        return (known[1], "learned") if known else (self.desk.prior, "prior")
+        return (known.table, "learned") if known else (self.desk.prior, "prior")
 
     def decide(self, ask: Impression) -> Decision:
         """With no exploration: the middle of the first row's luck moves the bid nowhere."""

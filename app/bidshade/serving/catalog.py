@@ -3,140 +3,158 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
+from msgspec import Struct
 
-from bidshade.core.records import placement_key
 from bidshade.core.table import Table, is_whole
 from bidshade.state.tables import FeedItem, decode_table, read_feed, table_space
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import Store
 
 log = logging.getLogger(__name__)
-Book = dict[str, tuple[int, Table]]  # an exchange's placements: their ids and tables, by name
-# Tables read at a time. A request waits for the interpreter while a slice is being read.
-SMALL_SLICE, LARGE_SLICE = 32, 1024
-GENTLE_SECONDS = 0.5  # a refresh that has taken this long is falling behind, and hurries
+NAMES_FOR_A_TABLE = 16  # that can be looked over in the time of fetching one table
+
+
+class Listing(Struct, gc=False):
+    """Unlike a tuple, it keeps its book hidden from the garbage collector."""
+
+    placement: int
+    table: Table
+    load: int  # which load of its shard last vouched for it
+
+
+Book = dict[str, Listing]  # an exchange's placements, by name
+
+
+class Wanted:
+    """Keys to fetch, a shard at a time. They stay until `strike`, so a failure loses none."""
+
+    def __init__(self) -> None:
+        self._runs: dict[int, list[bytes]] = {}
+        self._shard, self._keys = 0, np.empty(0, np.uint64)
+
+    def __bool__(self) -> bool:
+        return bool(self._runs or len(self._keys))
+
+    def add(self, shard: int, runs: list[bytes]) -> None:
+        if any(runs):
+            self._runs.setdefault(shard, []).extend(runs)
+
+    def first(self, count: int) -> tuple[int, list[bytes]]:
+        if not len(self._keys):
+            self._shard = next(iter(self._runs))
+            # Not np.unique, whose first call holds up requests to import a module.
+            keys = np.sort(np.frombuffer(b"".join(self._runs.pop(self._shard)), np.uint64))
+            self._keys = keys[np.append(True, keys[1:] != keys[:-1])]
+        return self._shard, self._keys[:count].view("V8").tolist()
+
+    def strike(self, count: int) -> None:
+        self._keys = self._keys[count:]
 
 
 class Catalog:
     """One learner's tables. Only one thread changes it; any may read.
 
-    What notices changed is fetched at once. Rolled tables and whole reloads are many and can wait,
-    so they are chores, done a slice at a time.
+    `follow` notes what has changed, and `fetch` brings it in a slice at a time. The first load and
+    what notices changed are pressing. Rolled tables and reloads are many, and can wait.
     """
 
     def __init__(self, store: Store, learner: str, shards: int) -> None:
         self._store, self._learner, self._space = store, learner, table_space(learner)
         self.books: dict[int, Book] = {}
+        self.followed_at = self.matched_at = time.monotonic()
         self._revisions: list[bytes | None] = [None] * shards
-        self._rolled: dict[int, list[bytes]] = {}
-        self._stale: set[int] = set()
-        self._chore: Iterator[bool] = iter(())
-        self._slice = LARGE_SLICE
+        self._taught, self._rolled = Wanted(), Wanted()
+        self._loads = [0] * shards
+        self._unloaded: dict[int, bytes | None] = {}  # shards, with their scans' cursors
+        self._stale: dict[int, bytes | None] = {}
+        self._unpruned: Iterator[bool] | None = None
 
     def size(self) -> int:
         return sum(map(len, list(self.books.values())))
 
-    def refresh(self, revisions: Sequence[bytes], *, urgent: bool = True) -> None:
-        """Follow each shard's feed. If `urgent`, finish the chores too."""
-        hurry_at = time.monotonic() + (0 if urgent else GENTLE_SECONDS)
+    @property
+    def pressed(self) -> bool:
+        return bool(self._taught or self._unloaded)
+
+    @property
+    def busy(self) -> bool:
+        return self.pressed or bool(self._stale or self._unpruned or self._rolled)
+
+    def follow(self, revisions: Sequence[bytes]) -> None:
+        """Read each shard's feed up to these revisions."""
         for shard, (old, new) in enumerate(zip(self._revisions, revisions, strict=True)):
-            if old == new:
-                continue
-            self._slice = SMALL_SLICE if time.monotonic() < hurry_at else LARGE_SLICE
             if old is None:
-                all(self._load(shard, set()))
-            elif (feed := read_feed(Transaction(self._store, shard), old, new)) is None:
-                self._stale.add(shard)
-            else:
-                all(self._fetch(shard, self._digest(shard, feed)))
+                self._unloaded[shard] = None
+            elif old != new:
+                self._digest(shard, read_feed(Transaction(self._store, shard), old, new))
             self._revisions[shard] = new
-        self._slice = LARGE_SLICE if urgent else SMALL_SLICE
-        while urgent and self.do_chore():
-            pass
+        self.followed_at = time.monotonic()
+        self._note_match()
 
-    def do_chore(self) -> bool:
-        """Do one slice of the chores. Returns whether there was any."""
-        if next(self._chore, False):
-            return True
-        if self._stale:
-            self._chore = self._reload(set(self._stale))
+    def fetch(self, count: int) -> None:
+        """Bring in about this many tables, the most pressing first."""
+        if self._taught:
+            self._get(self._taught, count)
+        elif scans := self._unloaded or self._stale:
+            self._scan(scans, count)
+        elif self._unpruned:
+            self._prune_some(self._unpruned, count)
         elif self._rolled:
-            self._chore = self._fetch_rolled(next(iter(self._rolled)))
-        else:
-            return False
-        return True
+            self._get(self._rolled, count)
+        self._note_match()
 
-    def _digest(self, shard: int, feed: list[FeedItem]) -> list[bytes]:
-        """Apply removals and note rolls. Returns the keys to fetch now."""
-        written = []
+    def _note_match(self) -> None:
+        if not self.pressed:
+            self.matched_at = self.followed_at
+
+    def _digest(self, shard: int, feed: list[FeedItem] | None) -> None:
+        if feed is None:
+            self._loads[shard] += 1
+            self._stale[shard], self._unpruned = None, self._prune()
+            return
         for changes in filter(None, (item.learners.get(self._learner) for item in feed)):
             for exchange, name in changes.removed:
                 self.books.get(exchange, {}).pop(name, None)
-            written += changes.written
-            if changes.rolled:
-                self._rolled.setdefault(shard, []).extend(changes.rolled)
-        return written
+            self._taught.add(shard, changes.written)
+            self._rolled.add(shard, changes.rolled)
 
-    def _fetch(self, shard: int, runs: list[bytes]) -> Iterator[bool]:
-        reader, start = Transaction(self._store, shard), 0
-        keys = np.unique(np.frombuffer(b"".join(runs), np.uint64)).view("V8")
-        while some := keys[start : start + self._slice].tolist():
-            self._shelve(zip(some, reader.get(self._space, some), strict=True))
-            start += len(some)
-            yield True
+    def _get(self, wanted: Wanted, count: int) -> None:
+        shard, keys = wanted.first(count)
+        records = Transaction(self._store, shard).get(self._space, keys)
+        self._shelve(shard, zip(keys, records, strict=True))
+        wanted.strike(count)
 
-    def _load(self, shard: int, present: set[int]) -> Iterator[bool]:
-        for page in Transaction(self._store, shard).pages(self._space, self._slice):
-            self._shelve(page.items())
-            present.update(np.frombuffer(b"".join(page), "<u8").tolist())
-            yield True
+    def _scan(self, scans: dict[int, bytes | None], count: int) -> None:
+        shard = next(iter(scans))
+        page, scans[shard] = Transaction(self._store, shard).page(self._space, scans[shard], count)
+        self._shelve(shard, page.items())
+        if scans[shard] is None:
+            del scans[shard]
 
-    def _fetch_rolled(self, shard: int) -> Iterator[bool]:
-        with self._or_reload({shard}):
-            yield from self._fetch(shard, self._rolled.pop(shard))
+    def _prune_some(self, steps: Iterator[bool], count: int) -> None:
+        if not all(next(steps, False) for _ in range(NAMES_FOR_A_TABLE * count)):
+            self._unpruned = None
 
-    def _reload(self, shards: set[int]) -> Iterator[bool]:
-        self._stale -= shards
-        with self._or_reload(shards):
-            present: dict[int, set[int]] = {shard: set() for shard in shards}
-            for shard in shards:
-                yield from self._load(shard, present[shard])
-            for book in list(self.books.values()):
-                yield from self._prune(book, present)
-
-    def _prune(self, book: Book, present: dict[int, set[int]]) -> Iterator[bool]:
-        for count, name in enumerate(list(book), 1):
-            if known := book.get(name):
-                placement, shard = known[0], known[0] % len(self._revisions)
-                # Ask again, since the feed may have brought it after the scan had passed.
-                unseen = shard in present and placement not in present[shard]
-                if unseen and self._store.get(shard, self._space, [placement_key(placement)]) == [
-                    None
-                ]:
+    def _prune(self) -> Iterator[bool]:
+        """Once the scans have ended, drop the tables that they didn't find."""
+        loads = self._loads
+        for book in list(self.books.values()):
+            for name in list(book):
+                listing = book.get(name)
+                if listing and listing.load != loads[listing.placement % len(loads)]:
                     del book[name]
-            if count % (8 * self._slice) == 0:
                 yield True
 
-    @contextmanager
-    def _or_reload(self, shards: set[int]) -> Iterator[None]:
-        """A chore that fails halfway is made up for by loading its shards again."""
-        try:
-            yield
-        except Exception:
-            self._stale |= shards
-            raise
-
-    def _shelve(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
-        books = self.books
+    def _shelve(self, shard: int, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+        books, load = self.books, self._loads[shard]
         for key, record in records:
             if record:
                 exchange, name, table = decode_table(record)
                 if not is_whole(table):
                     log.error("the table of placement %r is in an unknown format", name)
-                elif (book := books.get(exchange)) is not None:
-                    book[name] = int.from_bytes(key, "little"), table
-                else:
-                    books[exchange] = {name: (int.from_bytes(key, "little"), table)}
+                    continue
+                if exchange not in books:
+                    books[exchange] = {}
+                books[exchange][name] = Listing(int.from_bytes(key, "little"), table, load)

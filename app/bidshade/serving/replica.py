@@ -17,6 +17,7 @@ from bidshade.serving.desk import Desk
 from bidshade.serving.keyring import Keyring
 from bidshade.serving.notices import Check, Item, Reader, UnknownTicket
 from bidshade.serving.outbox import Outbox
+from bidshade.serving.pacing import fetch_a_slice, fetch_everything
 from bidshade.serving.shader import Shader
 from bidshade.settings import Settings
 from bidshade.state.entries import Part
@@ -27,8 +28,7 @@ from bidshade.store.base import Store, StoreError
 
 log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.25  # the most bids that a killed process loses
-REFRESH_SECONDS = 0.4
-CHORE_REST_SECONDS = 0.004
+POLL_SECONDS = 0.4
 QUIET_SECONDS = 2
 JOINING_SECONDS = 15  # after an outage, for replicas that started in it to publish their keys
 
@@ -50,17 +50,17 @@ class Replica:
         self.outbox = Outbox(store, settings.shards, self.clock)
         self.trouble = Trouble(log, "reading the store")
         self.joined = False  # whether the store is known to fit the settings and to have our key
-        self.refreshed_at = time.monotonic()
+        self.polled_at = time.monotonic()
         self._rules = Rules([])
         self._membership = Membership(store, SERVERS)
-        self._refreshing, self._furnishing = Lock(), Lock()
+        self._refreshing = Lock()
         self._stop = Event()
         self._threads: list[Thread] = []
 
     def start(self) -> None:
         """Load the tables if the store is up, and keep in step with it from then on."""
         try:
-            self.refresh(urgent=True)
+            self.refresh()
         except StoreError as error:
             self.trouble.met(error)
         # If nobody has heard a notice lately, some may have met a closed port.
@@ -80,6 +80,11 @@ class Replica:
         for thread in self._threads:
             thread.join(3)
         self._membership.leave()
+
+    def table_age(self) -> float:
+        """Seconds since the tables were last known to hold all that notices had taught."""
+        matches = (catalog.matched_at for catalog in self.catalogs.values())
+        return time.monotonic() - min(matches, default=self.polled_at)
 
     def flush(self) -> None:
         with suppress(StoreError):  # the outbox holds the bids and reports the fault
@@ -106,37 +111,38 @@ class Replica:
         if time.monotonic() - self.trouble.last_met < JOINING_SECONDS:
             raise StoreError("this ticket's key may not be in the store yet")
 
-    def refresh(self, *, urgent: bool = False) -> None:
-        """Catch up with the store. Unless `urgent`, leave the interpreter to requests often."""
+    def refresh(self) -> None:
+        """Catch up with the store at once, whatever that does to requests."""
         with self._refreshing:
-            shared = self._follow_shared()
+            shared = self._poll()
+            for catalog in self.catalogs.values():
+                fetch_everything(catalog)
+            self._furnish_desks()
+            if shared.clock == "manual":
+                self.outbox.flush(self._take_parts, send=True)
+                self._membership.keep(Status(shared.turn))
+
+    def _poll(self) -> Shared:
+        """Take up new keys, controls and priors, and note which tables have changed."""
+        changed = self.shared.refresh() or not self.joined
+        shared = self.shared.current
+        if changed:
+            self.keyring.follow(shared, stopgap_used=bool(self._threads))
+            self._rules = Rules(shared.controls)
+            self.joined = True
+        self.shader.splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
+        try:
             revisions = self.summaries.refresh()
             self.catalogs = {
                 learner: self.catalogs.get(learner) or Catalog(self.store, learner, len(revisions))
                 for learner in shared.learners(self.settings.learner)
             }
-            for catalog in self.catalogs.values():
-                catalog.refresh(revisions, urgent=urgent)
-            with self._furnishing:
-                self._furnish_desks()
-            self.refreshed_at = time.monotonic()
-            if shared.clock == "manual":
-                self.outbox.flush(self._take_parts, send=True)
-                self._membership.keep(Status(shared.turn))
-
-    def _follow_shared(self) -> Shared:
-        with self._furnishing:
-            changed = self.shared.refresh() or not self.joined
-            shared = self.shared.current
-            splitters = [Splitter(test, self._rng) for test in shared.unfinished()]
-            if changed:
-                self.keyring.follow(shared, stopgap_used=bool(self._threads))
-                self._rules = Rules(shared.controls)
-                self.joined = True
-            if changed or len(splitters) != len(self.shader.splitters):
-                self.shader.splitters = splitters
-                self._furnish_desks()
-            return shared
+        finally:
+            self._furnish_desks()  # a kill switch holds even if a shard can't be read
+        for catalog in self.catalogs.values():
+            catalog.follow(revisions)
+        self.polled_at = time.monotonic()
+        return shared
 
     def _desks(self) -> set[Desk]:
         return set(self.shader.desks.copy().values())
@@ -179,23 +185,27 @@ class Replica:
     def _flush_often(self) -> None:
         while not self._stop.wait(FLUSH_SECONDS):
             self.flush()
-            if self.settings.clock == "system" and not self.trouble.ongoing:
-                # A kill switch must not wait for a long reload. The other thread reports faults.
-                with suppress(StoreError, UserError):
-                    self._follow_shared()
 
     def _follow(self) -> None:
-        manual = self.settings.clock == "manual"
-        rest = usual_rest = MANUAL_POLL_SECONDS if manual else REFRESH_SECONDS
+        keep_up = self._keep_in_turn if self.settings.clock == "manual" else self._keep_up
+        rest = 0.0
         while not self._stop.wait(rest):
             try:
-                due = time.monotonic() - self.refreshed_at >= REFRESH_SECONDS
-                if due or (manual and self.shared.is_behind()):
-                    self.refresh(urgent=manual)
-                    self.trouble.passed()
-                with self._refreshing:
-                    busy = any(catalog.do_chore() for catalog in self.catalogs.values())
-                rest = CHORE_REST_SECONDS if busy else usual_rest
+                rest = keep_up()
+                self.trouble.passed()
             except Exception as error:
                 self.trouble.met(error, expected=isinstance(error, StoreError | UserError))
-                rest = REFRESH_SECONDS
+                rest = POLL_SECONDS
+
+    def _keep_up(self) -> float:
+        """One short step. Returns how long to rest."""
+        with self._refreshing:
+            if time.monotonic() >= self.polled_at + POLL_SECONDS:
+                self._poll()
+            rest = fetch_a_slice(self.catalogs.values())
+        return self.polled_at + POLL_SECONDS - time.monotonic() if rest is None else rest
+
+    def _keep_in_turn(self) -> float:
+        if time.monotonic() >= self.polled_at + POLL_SECONDS or self.shared.is_behind():
+            self.refresh()
+        return MANUAL_POLL_SECONDS

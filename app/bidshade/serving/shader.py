@@ -47,7 +47,7 @@ class Shader:
             return self._unticketed(value, floor, tick, ask.at)
         desk = self.desks.get(ask.exchange) or self.desk_of(ask.exchange)
         if known := desk.book.get(name):
-            (placement, table), source = known, "learned"
+            placement, table, source = known.placement, known.table, "learned"
         else:
             placement, table, source = desk.meet(name), desk.prior, "prior"
         lowest, worth, ratio, cell = floor, value, None, 0
@@ -103,7 +103,7 @@ class Shader:
                         ratio, source = group.ratio or 1.0, group.policy
                     elif shelf := desk.by_learner.get(group.policy):
                         known = shelf[0].get(name)
-                        table, source = (known[1], "learned") if known else (shelf[1], "prior")
+                        table, source = (known.table, "learned") if known else (shelf[1], "prior")
         max_shade = rule.max_shade if ask.max_shade is None else min(rule.max_shade, ask.max_shade)
         lowest = max(ask.floor or 0.0, ask.value * (1 - max_shade))
         return Terms(table, source, lowest, ask.value * (1 + rule.win_bonus), ratio, cell)

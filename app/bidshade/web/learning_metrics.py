@@ -45,7 +45,7 @@ class LearningFigures(Struct):
 
 
 def learning_figures(replica: Replica) -> LearningFigures:
-    read_at, shards, shared = replica.refreshed_at, replica.summaries.all[:], replica.shared.current
+    read_at, shards, shared = replica.polled_at, replica.summaries.all[:], replica.shared.current
     by_id: dict[int, list[ExchangeSummary]] = defaultdict(list)
     for shard in shards:
         for exchange, part in shard.exchanges.items():

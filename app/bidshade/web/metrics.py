@@ -36,6 +36,7 @@ COUNTERS = {
 GAUGES = {
     "table_age_seconds": "Time since the tables were last known to match the store.",
     "tables": "Tables in memory.",
+    "fetching_tables": "1 while tables are waiting to be fetched, as after a roll.",
 }
 
 
@@ -75,8 +76,9 @@ class Metrics(Collector):
             copies = {name: dict(counts) for name, counts in counters.items()}
             now, cpu_seconds = time.monotonic(), time.process_time()
             gauges = {
-                "table_age_seconds": now - replica.refreshed_at,
+                "table_age_seconds": replica.table_age(),
                 "tables": sum(catalog.size() for catalog in replica.catalogs.values()),
+                "fetching_tables": any(catalog.busy for catalog in replica.catalogs.values()),
             }
             self._snapshots.post(
                 Snapshot(now, cpu_seconds, copies, gauges, self._meter.histograms())

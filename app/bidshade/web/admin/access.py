@@ -77,5 +77,5 @@ def edit(replica: Replica, change: Callable[[Shared], T]) -> T:
     results = []
     edit_shared(replica.store, lambda shared: results.append(change(shared)))
     if replica.settings.clock == "manual":  # a simulation's next bid must already follow it
-        replica.refresh(urgent=True)
+        replica.refresh()
     return results[-1]

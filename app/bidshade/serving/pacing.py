@@ -1,0 +1,36 @@
+"""How fast tables are fetched. Requests wait for the interpreter while a slice is being read."""
+
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from bidshade.serving.catalog import Catalog
+
+
+class Pace(NamedTuple):
+    tables: int
+    rest: float  # seconds
+
+
+LEISURELY = Pace(12, 0.003)
+BRISK = Pace(32, 0.0005)
+FLAT_OUT = Pace(1024, 0.0)
+LATE_SECONDS = 1.5  # with tables this far behind, fresh bids matter more than quick ones
+
+
+def fetch_a_slice(catalogs: Collection[Catalog]) -> float | None:
+    """Returns how long to leave requests alone for, or None if there was nothing to fetch."""
+    if pressed := [catalog for catalog in catalogs if catalog.pressed]:
+        catalog = min(pressed, key=lambda one: one.matched_at)
+        pace = FLAT_OUT if time.monotonic() - catalog.matched_at > LATE_SECONDS else BRISK
+    elif busy := [catalog for catalog in catalogs if catalog.busy]:
+        catalog, pace = busy[0], LEISURELY
+    else:
+        return None
+    catalog.fetch(pace.tables)
+    return pace.rest
+
+
+def fetch_everything(catalog: Catalog) -> None:
+    while catalog.busy:
+        catalog.fetch(FLAT_OUT.tables)
