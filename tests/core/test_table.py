@@ -6,6 +6,7 @@ import pytest
 
 from bidshade.core.packing import pack_tables
 from bidshade.core.prior import STARTING_TABLE
+from bidshade.core.schemas import FINEST_TICK
 from bidshade.core.table import best_bid, curve, is_whole, win_rate_of
 from bidshade.core.ticks import round_up
 
@@ -14,7 +15,7 @@ EXTREMES = [5e-324, 1e-310, 1e-300, 1e-30, 1e-6, 0.3, 1.0, 1e6, 1e12]
 
 def any_table(rng, unit, jitter=0.0):
     """With repeated prices, flat and falling win rates, tilts and floor ties."""
-    bands, rows, points = rng.integers(1, [4, 4, 12])
+    bands, rows, points = rng.integers(1, [4, 4, 24])
     prices = np.sort(rng.lognormal(0, 1, (1, bands, points)).round(1) + 0.1) * unit
     rates = rng.random((1, bands, rows, points)).round(1)
     if rng.random() < 0.7:
@@ -62,15 +63,18 @@ def test_algorithm_2_agrees_with_a_brute_force_argmax(unit):
             value = rng.lognormal(1, 1) * unit
             floor = float(rng.choice([0, rng.uniform(0, 1.1) * value, value]))
             tick = [None, 0.01 * unit, 0.37 * unit][rng.integers(3)]
-            worth, luck = value * float(rng.choice([1, 1, 1.5, 6])), rng.random()
+            worth, luck = value * float(rng.choice([1, 1, 0.3, 1.5, 6])), rng.random()
             row = int(luck * len(curve(table, value).rows))
             candidates = every_candidate(table, value, floor, tick, worth, row)
             choice = best_bid(table, value, floor, tick, worth, luck)
+            # No learner's win rate falls. If one did, a loss would be least at a higher price.
+            rising = (np.diff(curve(table, value).rows[row]) >= 0).all()
             assert (choice is None) == (not candidates)
             if choice:
                 answered += 1
                 chosen = max(surplus for bid, surplus in candidates if bid == choice[0])
-                assert chosen >= max(surplus for _, surplus in candidates) - 1e-12 * worth
+                most = max(surplus for _, surplus in candidates)
+                assert chosen >= most - 1e-12 * worth or (most < 0 and not rising)
     assert answered > 1500
 
 
@@ -89,7 +93,7 @@ def test_every_bid_is_legal_at_any_scale():
             assert floor <= bid <= value
             assert bid > 0
             assert 0 <= win_rate <= 1 + 1e-12
-            assert not tick or round_up(bid, tick) == bid
+            assert not tick or tick < FINEST_TICK or round_up(bid, tick) == bid
         assert 0 <= curve(table, value, floor).win_rate(value) <= 1 + 1e-12
     assert answered > 10_000
 

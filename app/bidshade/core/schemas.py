@@ -5,14 +5,16 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 HIGHEST_PRICE = 1e12
+FINEST_TICK = 1e-15
+LONGEST_NAME = 256
 MOST_ITEMS = 10_000
 MOST_BYTES = 4 * 1024 * 1024
 
 Price = Annotated[float, Meta(ge=0, le=HIGHEST_PRICE)]
 PositivePrice = Annotated[float, Meta(gt=0, le=HIGHEST_PRICE)]
-Tick = Annotated[float, Meta(ge=1e-15, le=HIGHEST_PRICE)]
+Tick = Annotated[float, Meta(ge=FINEST_TICK, le=HIGHEST_PRICE)]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Text = Annotated[str, Meta(min_length=1, max_length=256)]
+Text = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 
 
 def _about(description: str, *examples: object) -> Meta:

@@ -14,6 +14,7 @@ multiplied by (1 + floor / floor unit) ** floor tie. Row 0 is the posterior mean
 alternatives to explore with. `breaks[k]` is the value above which a higher price beats price k.
 """
 
+import math
 import struct
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ def best_bid(
                 price = round_up(price, tick)
             if floor < price < value:
                 at, bid = moved, price
-    if floor or tick:
+    if tick or bid == floor:
         return bid, _rate_at(cells, first, points, points, bid / scale)
     return bid, cells[at + points]
 
@@ -107,7 +108,7 @@ def _best_legal(
     if not 0 < cells[first] * scale <= value:
         return None
     best: tuple[int, float] | None = None
-    most = -1.0
+    most = -math.inf
     low = first
     if floor:
         lowest = round_up(floor, tick) if tick else floor
@@ -116,22 +117,20 @@ def _best_legal(
         low = bisect_right(cells, floor / scale, first, first + points)
         most = _rate_at(cells, first, points, to_rate, lowest / scale) * (worth - lowest)
         best = low - 1, lowest
-    price = cells[free] * scale
-    bid = round_up(price, tick) if tick else price
-    if floor <= price and bid <= value:
-        if (surplus := cells[free + to_rate] * (worth - bid)) > most:
-            most, best = surplus, (free, bid)
-        if bid == price:
-            return best
-    for at in range(low, first + points):
-        price = cells[at] * scale
-        if price > value:
-            break
-        if cells[at + to_rate] * (worth - price) > most:
-            bid = round_up(price, tick) if tick else price
-            surplus = cells[at + to_rate] * (worth - bid)
-            if surplus > most and floor <= bid <= value:
-                most, best = surplus, (at, bid)
+    # Surplus falls along the envelope on each side of `free`, and no cell rises above it. So each
+    # walk outward ends at the first corner of the envelope that can't beat the best so far.
+    to_break = to_rate + points
+    for outward in (range(free, low - 1, -1), range(max(free + 1, low), first + points)):
+        for at in outward:
+            price, rate = cells[at] * scale, cells[at + to_rate]
+            if rate * (worth - price) > most:
+                bid = round_up(price, tick) if tick else price
+                if (surplus := rate * (worth - bid)) > most and floor <= bid <= value:
+                    most, best = surplus, (at, bid)
+                    if bid == price and at == free:
+                        return best
+            elif most >= 0 and cells[at + to_break - 1] != cells[at + to_break]:
+                break
     return best
 
 

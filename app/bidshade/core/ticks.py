@@ -2,6 +2,9 @@
 
 from fractions import Fraction
 from functools import lru_cache
+from math import floor
+
+MOST_TICKS = 1e15  # a float holds no more digits, so any price this far up counts as on a tick
 
 
 @lru_cache(maxsize=256)
@@ -11,17 +14,17 @@ def _decimal(tick: float) -> tuple[int, int]:
 
 def round_up(price: float, tick: float) -> float:
     """The least positive multiple of `tick` that is not below `price`."""
+    if (ticks := price / tick) > MOST_TICKS:
+        return price
     step, unit = _decimal(tick)
-    top, bottom = price.as_integer_ratio()
-    ticks = top * unit // (bottom * step) or 1
-    rounded = ticks * step / unit
-    return rounded if rounded >= price else (ticks + 1) * step / unit
+    nearest = floor(ticks + 0.5) or 1
+    rounded = nearest * step / unit
+    return rounded if rounded >= price else (nearest + 1) * step / unit
 
 
 def round_down(price: float, tick: float) -> float:
     """The greatest multiple of `tick` that is not above `price`; it may be 0."""
+    if (above := round_up(price, tick)) == price:
+        return price
     step, unit = _decimal(tick)
-    top, bottom = price.as_integer_ratio()
-    ticks = top * unit // (bottom * step) + 1
-    rounded = ticks * step / unit
-    return rounded if rounded <= price else (ticks - 1) * step / unit
+    return (floor(above / tick + 0.5) - 1) * step / unit

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -28,7 +28,7 @@ class UnknownTicket(BadInput):
         super().__init__("Expected a ticket that this service issued - at `$.ticket`")
 
 
-class Checked(NamedTuple):
+class Checked(msgspec.Struct, gc=False):
     """A record for the log, and the way to it."""
 
     kind: str

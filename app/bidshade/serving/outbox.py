@@ -27,8 +27,9 @@ class Outbox:
     def store(self, checked: Iterable[Checked]) -> None:
         """Append notices and actions durably, or raise `StoreError`."""
         runs: dict[tuple[int, int, bool], list[bytes]] = defaultdict(list)
-        for kind, placement, exchange, record in checked:
-            runs[placement % self._shards, exchange, kind == "action"].append(record)
+        for one in checked:
+            shard = one.placement % self._shards
+            runs[shard, one.exchange, one.kind == "action"].append(one.record)
         parts = [
             (shard, Part(exchange, actions=joined) if actions else Part(exchange, notices=joined))
             for (shard, exchange, actions), run in runs.items()
