@@ -2,9 +2,10 @@
 
 import asyncio
 import math
+import socket
 import ssl
 from fractions import Fraction
-from threading import Event
+from threading import Event, Semaphore
 from types import SimpleNamespace
 
 import pytest
@@ -188,3 +189,19 @@ def test_the_fallback_is_legal_and_exists_whenever_a_legal_bid_does(value, floor
         assert floor <= bid <= value
         assert bid > 0
         assert not tick or float(round(Fraction(bid) / step) * step) == bid
+
+
+def test_a_connection_that_the_service_closed_while_idle_costs_no_bid():
+    def answer_and_hang_up(handler, body):
+        work(handler, body)
+        handler.connection.shutdown(socket.SHUT_RDWR)
+        hung_up.release()
+
+    hung_up = Semaphore(0)
+    with (
+        stand_in(answer_and_hang_up) as server,
+        Client(server.url, deadline=60, connections=1) as client,
+    ):
+        for _ in range(3):
+            assert client.shade(ASK).source == "learned"
+            assert hung_up.acquire(timeout=60)

@@ -63,6 +63,19 @@ def test_sigterm_drains_flushes_and_leaves_no_child(fleet, workers):
     wait_for(lambda: again.counts("last")[0] == 100)
 
 
+def test_sigterm_waits_for_a_bid_whose_body_is_still_to_come(fleet):
+    replica, body = fleet.serve(), b'{"placement": "last", "value": 4}'
+    with socket.create_connection(("127.0.0.1", replica.settings["port"]), timeout=60) as slow:
+        head = b"POST /shade HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(body)
+        slow.sendall(head + body + head)
+        assert slow.recv(4096).startswith(b"HTTP/1.1 200")  # so the second head has been read
+        replica.process.terminate()
+        wait_for(lambda: refuses_connections(replica))
+        slow.sendall(body)
+        assert slow.recv(4096).startswith(b"HTTP/1.1 200")
+    assert replica.process.wait(60) == 0
+
+
 def test_a_killed_learner_is_replaced_and_a_killed_server_leaves_no_child(fleet):
     replica = fleet.serve(learn=True, workers=2)
     [first] = wait_for(lambda: learners(replica))

@@ -8,10 +8,10 @@ from typing import Any
 
 import httpx
 
+from bidshade.client.connection import DEFAULT_URL, service_url
 from bidshade.errors import UserError
 
 Json = dict[str, Any]
-DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT = httpx.Timeout(120, connect=5)
 
 
@@ -26,11 +26,9 @@ class Connection:
 
     def __init__(self, url: str, key: str | None) -> None:
         try:
-            base = httpx.URL(url)
-        except (httpx.InvalidURL, UnicodeError):
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host:
-            raise UserError(f"the service's URL must look like {DEFAULT_URL}")
+            base = service_url(url)
+        except ValueError as error:
+            raise UserError(str(error)) from None
         if key and not key.isprintable():
             raise UserError("the key holds a line break or another control character")
         self._where = base.netloc.decode()

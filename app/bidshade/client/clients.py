@@ -13,13 +13,12 @@ from typing import Self
 
 from bidshade.client.calls import Call, Result, resolve
 from bidshade.client.checking import check, check_impression
-from bidshade.client.connection import Address
+from bidshade.client.connection import DEFAULT_URL, Address
 from bidshade.client.fallback import fallback
 from bidshade.client.session import OnLoss, Session
 from bidshade.client.stats import Stats
 from bidshade.core.schemas import Action, Answer, BadInput, Impression, Notice, Refusal
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 CONNECT_SECONDS = 1.0
 CLOSE_SECONDS = 5.0
 Asks = list[Impression | Refusal]

@@ -1,27 +1,28 @@
-"""One kept-alive connection to the service.
-
-It calls httpx's transport directly: cookies, redirects and a shared pool would only cost time.
-"""
+"""One kept-alive connection to the service. `http.client` takes half the time of httpx a call."""
 
 import math
+import selectors
 import socket
 import time
 from contextlib import suppress
+from email.message import Message
 from functools import cached_property
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from ssl import SSLContext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import httpx
 
 from bidshade.core.schemas import MOST_BYTES
 
+DEFAULT_URL = "http://127.0.0.1:8000"
 KEEP_ALIVE_SECONDS = 100  # less than the service's
 
 
 class Reply(NamedTuple):
     status: int
     body: bytes
-    headers: httpx.Headers
+    headers: Message
 
     def describe(self) -> str:
         return f"status {self.status}: {self.body[:200].decode(errors='replace')!r}"
@@ -31,55 +32,59 @@ class Unavailable(Exception):
     """No usable reply came."""
 
 
+def service_url(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        base = httpx.URL(url)
+        if base.scheme in ("http", "https") and base.host:
+            return base
+    raise ValueError(f"the service's url must look like {DEFAULT_URL}")
+
+
 class Address:
     def __init__(self, url: str, api_key: str | None, tls: SSLContext | None) -> None:
-        try:
-            self._base = httpx.URL(url)
-        except httpx.InvalidURL:
-            self._base = httpx.URL()
-        if self._base.scheme not in ("http", "https") or not self._base.host:
-            raise ValueError("url must be like http://127.0.0.1:8000")
-        self.headers = [(b"host", self._base.netloc), (b"content-type", b"application/json")]
+        self._base, self._given_tls = service_url(url), tls
+        self.prefix = self._base.raw_path.decode().partition("?")[0].rstrip("/")
+        self.headers = {"host": self._base.netloc, "content-type": b"application/json"}
         if api_key:
             if not api_key.isprintable() or api_key != api_key.strip():
                 raise ValueError("api_key has a line break, or space at an end")
-            self.headers.append((b"authorization", f"Bearer {api_key}".encode()))
-        self._tls = tls
+            self.headers["authorization"] = f"Bearer {api_key}".encode()
+
+    def line(self, timeout: float) -> HTTPConnection:
+        """Not yet connected."""
+        host, port = self._base.raw_host.decode(), self._base.port
+        if self._base.scheme == "https":
+            return HTTPSConnection(host, port or 443, timeout=timeout, context=self._tls)
+        return HTTPConnection(host, port or 80, timeout=timeout)
 
     @cached_property
-    def tls(self) -> SSLContext:
-        """Trusted certificates are slow to load, and plain HTTP needs none."""
-        return self._tls or httpx.create_ssl_context(verify=self._base.scheme == "https")
-
-    def url(self, path: str) -> httpx.URL:
-        return self._base.copy_with(path=self._base.path.rstrip("/") + path)
+    def _tls(self) -> SSLContext:
+        return self._given_tls or httpx.create_ssl_context()
 
 
 class Connection:
-    """One thread uses it. httpx limits each read, not their sum, so another calls `cut_if_due`."""
+    """One thread uses it. A socket limits each read, not their sum, so another cuts it off."""
 
     def __init__(self, address: Address, patience: float) -> None:
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
-        self._transport = httpx.HTTPTransport(verify=address.tls, limits=limits)
-        self._headers, self._patience = address.headers, patience
-        self._extensions = {"timeout": {"connect": patience}, "trace": self._note_socket}
+        self._address, self._patience = address, patience
+        self._line = address.line(patience)
         self._socket: socket.socket | None = None
-        self._due = math.inf
+        self._due, self._used = math.inf, 0.0
 
-    def request(self, method: str, url: httpx.URL, body: bytes = b"", due: float = 0) -> Reply:
+    def request(self, method: str, path: str, body: bytes | None = None, due: float = 0) -> Reply:
         """Gives up when its patience has run out and the time `due` has passed."""
-        headers = [*self._headers, (b"content-length", b"%d" % len(body))]
-        request = httpx.Request(
-            method, url, headers=headers, stream=httpx.ByteStream(body), extensions=self._extensions
-        )
-        self._due = max(time.monotonic() + self._patience, due)
+        now = time.monotonic()
+        self._due = max(now + self._patience, due)
         try:
-            response = self._transport.handle_request(request)
-            try:
-                return Reply(response.status_code, _read(response), response.headers)
-            finally:
-                response.close()
-        except (httpx.TransportError, OSError) as error:
+            self._connect(now)
+            self._line.request(method, self._address.prefix + path, body, self._address.headers)
+            with self._line.getresponse() as response:
+                content = response.read(MOST_BYTES + 1)
+                if response.length or len(content) > MOST_BYTES:
+                    raise HTTPException("the reply is cut short, or too long")
+                return Reply(response.status, content, response.headers)
+        except (HTTPException, OSError, ValueError) as error:
+            self.close()
             overdue = time.monotonic() >= self._due
             raise Unavailable("no reply in time" if overdue else repr(error)) from None
         finally:
@@ -92,21 +97,23 @@ class Connection:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._transport.close()
+        self._line.close()
 
-    def _note_socket(self, event: str, details: dict[str, Any]) -> None:
-        if event in ("connection.connect_tcp.complete", "connection.start_tls.complete"):
-            self._socket = details["return_value"].get_extra_info("socket")
+    def _connect(self, now: float) -> None:
+        line = self._line
+        if line.sock and (now > self._used + KEEP_ALIVE_SECONDS or _has_hung_up(line.sock)):
+            self.close()
+        if not line.sock:
+            line.connect()
+            self._socket = line.sock
+            line.sock.settimeout(None)
+        self._used = now
 
 
-def _read(response: httpx.Response) -> bytes:
-    assert isinstance(response.stream, httpx.SyncByteStream)
-    body = b""
-    for chunk in response.stream:
-        body += chunk
-        if len(body) > MOST_BYTES:
-            raise Unavailable("the reply is too long")
-    return body
+def _has_hung_up(idle: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(idle, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def as_array(items: list[bytes]) -> bytes:

@@ -36,7 +36,7 @@ class Courier:
         on_loss: Callable[[bytes, str], None],
     ) -> None:
         self.connection = Connection(address, PATIENCE_SECONDS)
-        self._url, self._room = address.url(path), most_bytes
+        self._path, self._room = path, most_bytes
         self._tally, self._on_loss = tally, on_loss
         self._trouble = Trouble(log, f"sending to bidshade's {path}")
         self._queue: deque[bytes] = deque()  # an item stays here until its fate is known
@@ -105,7 +105,7 @@ class Courier:
         """Returns how long to pause before the next try, if this one failed."""
         asked_pause = 0.0
         try:
-            reply = self.connection.request("POST", self._url, as_array(batch))
+            reply = self.connection.request("POST", self._path, as_array(batch))
             if reply.status == 200:
                 self._settle(batch, _rejections(reply.body, len(batch)))
             elif reply.status not in BAD_BATCH:

@@ -55,7 +55,6 @@ class Lanes:
     ) -> None:
         self.connections = [Connection(address, PATIENCE_SECONDS) for _ in range(count)]
         self.tried = Event()  # to connect, for the first time
-        self._shade, self._readyz = address.url("/shade"), address.url("/readyz")
         self._withdraw = withdraw
         self._calls: SimpleQueue[Call | None] = SimpleQueue()
         self._doubted_from = math.inf  # shortly after a failure, until the next reply
@@ -97,7 +96,7 @@ class Lanes:
         trouble = Trouble(log, "asking bidshade for bids")  # each may be on another replica
         with closing(connection):
             with suppress(Unavailable):  # connect now, so that the first bid needn't
-                connection.request("GET", self._readyz)
+                connection.request("GET", "/readyz")
             self.tried.set()
             while calls := self._take():
                 self._answer(connection, calls, trouble)
@@ -143,7 +142,7 @@ class Lanes:
     def _ask(self, connection: Connection, bodies: list[bytes], due: float) -> list[Result]:
         alone = len(bodies) == 1
         body = bodies[0] if alone else as_array(bodies)
-        reply = connection.request("POST", self._shade, body, due)
+        reply = connection.request("POST", "/shade", body, due)
         if alone and reply.status == 422:
             return [Refusal(msgspec.json.decode(reply.body, type=Problem).error)]
         if reply.status != 200:

@@ -29,6 +29,7 @@ FORMAT = 1
 MOST_LIFT = 1e6
 HEADER = struct.Struct("<BBBBf")  # format, bands, rows, points, jitter
 _header = HEADER.unpack_from
+_floor = math.floor  # quicker than int() and round()
 
 
 def best_bid(
@@ -57,7 +58,7 @@ def best_bid(
     if floor and cells[-1]:
         scale = scale * _floor_scale(cells, floor if stated_floor is None else stated_floor) or 1.0
     luck *= rows
-    row = int(luck)
+    row = _floor(luck)
     to_rate = points * (1 + 2 * row)
     breaks = first + to_rate + points
     at = bisect_left(cells, worth / scale, breaks, breaks + points - 1) - to_rate - points
@@ -68,7 +69,7 @@ def best_bid(
             return None
         at, bid = legal
     if jitter:
-        moved = at + round((luck - row - 0.5) * 2 * jitter)
+        moved = at + _floor((luck - row - 0.5) * 2 * jitter + 0.5)
         if moved != at and first <= moved < first + points:
             price = cells[moved] * scale
             if tick:

@@ -1,14 +1,14 @@
 """Answers a plain /shade straight from uvicorn's parser, without making a task for it.
 
-Only a good, small request that arrives whole is answered here. Any other is handed to uvicorn just
-as it came, so errors, limits, pipelining and shutdown have one implementation.
+Only a good, small request is answered here. Any other is handed to uvicorn just as it came, so
+errors, limits, pipelining and shutdown have one implementation.
 """
 
 from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from bidshade.web.hot import HotRoutes
+from bidshade.web.hot import AT_ONCE_BYTES, HotRoutes
 
 _REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
@@ -18,8 +18,14 @@ class ExpressProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._held is not None and not self.transport.is_closing():
+        # Many clients send the head and the body apart, so a small body is waited for.
+        if self._held is not None and not (self._is_small() or self.transport.is_closing()):
             self._hand_over()
+
+    def shutdown(self) -> None:
+        if self._held is not None:
+            self._hand_over()
+        super().shutdown()
 
     def on_headers_complete(self) -> None:
         parser = self.parser
@@ -50,6 +56,10 @@ class ExpressProtocol(HttpToolsProtocol):
                 return
             self._hand_over()
         super().on_message_complete()
+
+    def _is_small(self) -> bool:
+        length = dict(self.headers).get(b"content-length", b"")
+        return 0 < len(length) < 10 and int(length) <= AT_ONCE_BYTES
 
     def _hand_over(self) -> None:
         body, self._held = self._held, None

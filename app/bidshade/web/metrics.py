@@ -78,7 +78,7 @@ class Metrics(Collector):
             gauges = {
                 "table_age_seconds": replica.table_age(),
                 "tables": sum(catalog.size() for catalog in replica.catalogs.values()),
-                "fetching_tables": any(catalog.busy for catalog in replica.catalogs.values()),
+                "fetching_tables": float(any(one.busy for one in replica.catalogs.values())),
             }
             self._snapshots.post(
                 Snapshot(now, cpu_seconds, copies, gauges, self._meter.histograms())
