@@ -8,7 +8,7 @@ from typing import Any, Self
 from bidshade.core.schemas import Action, Answer, Impression, Notice
 from bidshade.learning.worker import Worker
 from bidshade.serving.replica import Replica
-from bidshade.settings import Settings
+from bidshade.settings import Settings, load_settings
 from bidshade.state.shared import edit_shared
 from bidshade.store.sqlite import SqliteStore
 
@@ -17,12 +17,12 @@ class LocalService:
     """The served code, less HTTP. Keywords are settings; the environment's are not read."""
 
     def __init__(self, **settings: Any) -> None:
-        self._folder = TemporaryDirectory()
         defaults: dict[str, Any] = {
             name: field.default for name, field in Settings.model_fields.items()
         }
         defaults.update(clock="manual", shards=1)
-        self.settings = Settings(**defaults | settings)
+        self.settings = load_settings(**defaults | settings)
+        self._folder = TemporaryDirectory()
         self.store = SqliteStore(Path(self._folder.name), durable=False)
         self.replica = Replica(self.store, self.settings)
         self.worker = Worker(self.store, self.settings)

@@ -7,7 +7,7 @@ from bidshade.core.options import LearnerName
 from bidshade.learners import make_learner
 from bidshade.learning.warm_up import warm_up
 
-for module in ("cli.serve", "cli.learn", "learning.worker", "web.server", "store.redis"):
+for module in ("cli.commands.serve", "cli.commands.learn", "web.server", "store.redis"):
     import_module(f"bidshade.{module}")
 for learner in get_args(LearnerName):
     warm_up(make_learner(learner))

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bidshade.cli import main, warm_start
+from bidshade.cli import main
+from bidshade.cli.commands import warm_start
 from bidshade.state.summary import read_summary
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import StoreError

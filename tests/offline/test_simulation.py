@@ -64,10 +64,23 @@ def test_the_command_prints_tables(capsys):
     assert all(text in printed for text in ("best fixed ratio", "decile", *MARKETS))
 
 
+def test_the_learners_options_are_used(capsys):
+    for arms in ("2", "30"):
+        main(["simulate", "steady", "--auctions=3000", "--learner=bayesmab", f"--arms={arms}"])
+    _, few, many = capsys.readouterr().out.split("Regret")
+    assert few.split() != many.split()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["stedy"], "no market 'stedy'"), (["--seed", "-1"], "--seed"), (["--auctions", "0"], "from")],
+    [
+        (["stedy"], "no market 'stedy'"),
+        (["--seed", "-1"], "--seed: must be"),
+        (["--auctions", "0"], "from 100"),
+        (["--kappa", "1.5"], "bad setting kappa"),
+    ],
 )
-def test_bad_arguments_are_named(arguments, cause):
-    with pytest.raises(SystemExit, match=cause):
+def test_bad_arguments_are_named(capsys, arguments, cause):
+    with pytest.raises(SystemExit) as ending:
         main(["simulate", *arguments])
+    assert cause in f"{ending.value} {capsys.readouterr().err}"

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from bidshade.cli import main
 from bidshade.errors import NewerFormat, UserError
 from bidshade.settings import Settings
 from bidshade.state import backup
@@ -165,6 +166,12 @@ def test_an_unfinished_restore_is_not_served_and_can_be_redone(source, file, tar
         existing_shared(target)
     restore(target, file)
     assert contents(target) == contents(source)
+
+
+def test_export_from_a_mistyped_folder_names_it_and_makes_nothing(tmp_path):
+    with pytest.raises(SystemExit, match=r"no folder .*typo"):
+        main(["export", str(tmp_path / "backup"), f"--data-dir={tmp_path / 'typo'}"])
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_live_service_moves_to_redis_and_back(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from bidshade.errors import UserError
-from bidshade.store.redis_url import Login, parse_url
+from bidshade.store.redis.url import Login, parse_url
 
 
 def test_a_plain_url():

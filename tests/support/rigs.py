@@ -30,7 +30,8 @@ def _die():
 
 def die_inside_commit():
     """With SQLite's transaction written and still open, or Redis's command half sent."""
-    from bidshade.store import redis_wire, sqlite
+    from bidshade.store.redis import wire
+    from bidshade.store.sqlite import store as sqlite
 
     def change_spaces(original, connection, shard, changes):
         original(connection, shard, changes)
@@ -45,7 +46,7 @@ def die_inside_commit():
         original(connection, commands)
 
     _wrap(sqlite, "_change_spaces", change_spaces)
-    _wrap(redis_wire, "_send", send)
+    _wrap(wire, "_send", send)
 
 
 def die_after_commit():

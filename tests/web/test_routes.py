@@ -62,6 +62,7 @@ def test_a_bid_needs_no_content_type_and_takes_numeric_strings_and_nulls(service
         ('"value": 1, "tick": 0', "tick"),
         ('"value": 1, "at": 4', "at"),
         ('"value": 1, "at": true', "at"),
+        pytest.param(f'"value": 1, "at": {"9" * 400}', "at", id="a long number"),
         ('"value": 1, "exchange": ""', "exchange"),
         ('"value": 1, "own_bid": 2', "own_bid"),
         ('"value": 1, "max_shade": 1.5', "max_shade"),

@@ -101,5 +101,6 @@ def test_a_taken_port_and_a_store_made_otherwise_are_refused(tmp_path):
 
 
 def test_a_serving_process_loads_no_compiler():
-    program = "import sys, bidshade.cli.serve, bidshade.web.server; print('numba' in sys.modules)"
+    modules = "sys, bidshade.cli.commands.serve, bidshade.web.server"
+    program = f"import {modules}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

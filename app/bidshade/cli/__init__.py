@@ -1,4 +1,4 @@
-"""The `bidshade` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `bidshade` command."""
 
 import argparse
 import sys
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name in arguments[:1]:  # only the chosen command pays for its imports
-            module = import_module(f"{__name__}.{name.replace('-', '_')}")
+            module = import_module(f"{__name__}.commands.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     options = parser.parse_args(arguments)

@@ -9,9 +9,9 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
+from bidshade.core.schemas import LONGEST_NAME
 from bidshade.errors import UserError
 from bidshade.offline.logs import LogOptions, Progress
-from bidshade.offline.logs.cells import MAX_NAME
 from bidshade.offline.logs.columns import NAMES
 
 
@@ -91,8 +91,8 @@ def _mapping(text: str) -> tuple[str, str]:
 
 
 def _exchange(name: str) -> str:
-    if not 0 < len(name) <= MAX_NAME:
-        raise argparse.ArgumentTypeError(f"must have 1 to {MAX_NAME} characters")
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise argparse.ArgumentTypeError(f"must have 1 to {LONGEST_NAME} characters")
     return name
 
 

@@ -2,10 +2,11 @@
 
 import logging
 import os
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Iterable
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_args, get_origin
 
+from bidshade.core.options import LearnerOptions
 from bidshade.settings import PREFIX, Settings, load_settings
 
 log = logging.getLogger(__name__)
@@ -35,3 +36,18 @@ def settings_from(options: Namespace) -> Settings:
             log.warning("%s is not a setting, and is ignored", variable)
     given = {name: text for name, text in vars(options).items() if name in Settings.model_fields}
     return load_settings(**given)
+
+
+def learner_flags(options: Namespace) -> dict[str, Any]:
+    """Those of the learners' settings that are on the command line."""
+    return {name: one for name, one in vars(options).items() if name in LearnerOptions.model_fields}
+
+
+def whole_number(least: int = 0, most: int | None = None) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if text.isdecimal() and least <= int(text) and (most is None or int(text) <= most):
+            return int(text)
+        span = f"{least} or more" if most is None else f"from {least} to {most:,}"
+        raise ArgumentTypeError(f"must be a whole number, {span}")
+
+    return parse

@@ -1,6 +1,5 @@
 """Prints lines, tables and figures. Users' text is never markup or a terminal's command."""
 
-import math
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -10,9 +9,7 @@ import rich.console
 import rich.table
 from rich.text import Text
 
-from bidshade.core.text import printable
-
-NOTHING = "-"
+from bidshade.core.text import NOTHING, printable
 
 
 def _shown(text: str) -> str:
@@ -37,15 +34,6 @@ def print_table(
     say("", *([title] if title else []))
     # Wider than any table, since a narrow terminal would otherwise cut digits off.
     rich.console.Console(width=10_000).print(grid)
-
-
-def amount(number: float | None, sign: str = "") -> str:
-    """Four significant digits at any scale."""
-    if number is None:
-        return NOTHING
-    if not 1e-5 <= abs(number) < 1e15:
-        return f"{number:{sign}.4g}"
-    return f"{number:{sign},.{max(3 - math.floor(math.log10(abs(number))), 0)}f}"
 
 
 def percent(share: float | None, sign: str = "") -> str:

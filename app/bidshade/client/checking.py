@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from bidshade.core.legal import check_own_bid
 from bidshade.core.schemas import Action, BadInput, Impression, Notice
 
 Item = TypeVar("Item", Impression, Notice, Action)
@@ -25,8 +26,8 @@ def check(item: Item, schema: type[Item]) -> tuple[Item, bytes]:
 
 def check_impression(impression: Impression) -> tuple[Impression, bytes]:
     ask, json = check(impression, Impression)
-    if ask.own_bid and ask.at in (None, 1) and not (ask.floor or 0) <= ask.own_bid <= ask.value:
-        raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")
+    if ask.own_bid and ask.at in (None, 1):
+        check_own_bid(ask.own_bid, ask.value, ask.floor or 0.0)
     return ask, json
 
 

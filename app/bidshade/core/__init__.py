@@ -1,1 +1,1 @@
-"""Auction logic with no I/O, clock or compiler: tables, tickets and the ledger."""
+"""Auction logic with no I/O, clock or compiler: tables, tickets and schemas."""

@@ -5,7 +5,9 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Name = Annotated[str, Field(min_length=1, max_length=256)]
+from bidshade.core.schemas import DEFAULT_EXCHANGE, LONGEST_NAME
+
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
 class Scope(BaseModel):
@@ -19,7 +21,7 @@ class Scope(BaseModel):
     @model_validator(mode="after")
     def _default_exchange(self) -> Self:
         if self.placement and not self.exchange:
-            self.exchange = "default"
+            self.exchange = DEFAULT_EXCHANGE
         return self
 
 

@@ -1,5 +1,6 @@
 """Bids that need no table. Each respects the floor, the value and the tick, or is None."""
 
+from bidshade.core.schemas import BadInput
 from bidshade.core.ticks import round_down, round_up
 
 
@@ -18,3 +19,8 @@ def unshaded_bid(value: float, floor: float, tick: float | None, at: int) -> flo
 def bid_near(wanted: float, highest: float, tick: float | None) -> float:
     """`wanted`, which is at least the floor, rounded up to a tick but not past `highest`."""
     return min(round_up(wanted, tick) if tick else wanted, highest) or highest
+
+
+def check_own_bid(bid: float, value: float, floor: float) -> None:
+    if not floor <= bid <= value:
+        raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")

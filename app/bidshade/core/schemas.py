@@ -9,6 +9,9 @@ FINEST_TICK = 1e-15
 LONGEST_NAME = 256
 MOST_ITEMS = 10_000
 MOST_BYTES = 4 * 1024 * 1024
+TOO_MANY = f"an array may hold at most {MOST_ITEMS:,} items"
+TOO_BIG = f"a body may hold at most {MOST_BYTES // 2**20} MiB"
+DEFAULT_EXCHANGE = "default"
 
 Price = Annotated[float, Meta(ge=0, le=HIGHEST_PRICE)]
 PositivePrice = Annotated[float, Meta(gt=0, le=HIGHEST_PRICE)]

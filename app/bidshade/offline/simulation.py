@@ -65,8 +65,10 @@ def calibration(auctions: Auctions, bids: Floats, win_rates: Floats) -> list[Dec
     return [Decile(*(float(column[tenth].mean()) for column in columns)) for tenth in tenths]
 
 
-def compare(auctions: Auctions, learners: list[LearnerName], seed: int = 0) -> Comparison:
-    """Run each learner from a cold start on the same auctions."""
+def compare(
+    auctions: Auctions, learners: list[LearnerName], seed: int = 0, **settings: object
+) -> Comparison:
+    """Run each learner from a cold start on the same auctions. Other keywords are settings."""
     most = auctions.surplus(auctions.best_bids()).sum()
 
     def regret(bids: Floats) -> float:
@@ -74,7 +76,7 @@ def compare(auctions: Auctions, learners: list[LearnerName], seed: int = 0) -> C
 
     results: dict[str, Result] = {}
     for learner in learners:
-        with LocalService(learner=learner, seed=seed) as service:
+        with LocalService(learner=learner, seed=seed, **settings) as service:
             bids, win_rates = play(auctions, service)
         results[learner] = Result(regret(bids), calibration(auctions, bids, win_rates))
     legal = np.where(auctions.floor <= auctions.value, auctions.value, np.nan)

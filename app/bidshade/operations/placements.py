@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 
 from bidshade.core.controls import Control, Name
 from bidshade.core.records import exchange_id
-from bidshade.core.schemas import HIGHEST_PRICE, Impression
+from bidshade.core.schemas import DEFAULT_EXCHANGE, HIGHEST_PRICE, LONGEST_NAME, Impression
 from bidshade.core.table import Table, curve
+from bidshade.ledger.outcomes import LEAST_PRICE
 from bidshade.ledger.placements import SPACE, split_records
 from bidshade.operations.controls import controls_on
 from bidshade.operations.rehearsal import Rehearsal
@@ -22,19 +23,18 @@ from bidshade.state.transaction import Transaction
 SLICE = 256  # records between pauses, in which requests have the interpreter to themselves
 PAUSE_SECONDS = 0.0005
 VALUE_STEPS = 2 ** np.linspace(-3, 3, 25)  # around the value asked for
-LEAST_VALUE = 1e-30
 _LISTED = ["bids", "wins", "losses", "voided", "seen", "exchange"]
 
 
 class Search(BaseModel, extra="forbid"):
-    search: str = Field("", max_length=256, description="Part of the name, in any letter case.")
+    search: str = Field("", max_length=LONGEST_NAME, description="Part of the name, in any case.")
     exchange: Name | None = None
     limit: int = Field(50, ge=1, le=1000)
 
 
 class Address(BaseModel, extra="forbid"):
     placement: Name
-    exchange: Name = "default"
+    exchange: Name = DEFAULT_EXCHANGE
 
 
 class Inspection(Address, extra="ignore", allow_inf_nan=False):
@@ -113,7 +113,7 @@ def inspect_placement(replica: Replica, asked: Inspection) -> Placement:
     value = asked.value
     if value is None:
         typical = math.exp(counts.log_value / counts.bids) if counts.bids else _ample_value(table)
-        value = float(f"{min(max(typical, LEAST_VALUE), HIGHEST_PRICE):.3g}")
+        value = float(f"{min(max(typical, LEAST_PRICE), HIGHEST_PRICE):.3g}")
 
     def bid_for(value: float) -> ValuedBid:
         answer = rehearsal.decide(Impression(name, value, exchange=exchange)).answer
@@ -144,5 +144,5 @@ def _ample_value(table: Table) -> float:
     for _ in range(30):
         learned = curve(table, value)
         median = np.interp(learned.win_rates.max() / 2, learned.win_rates, learned.prices)
-        value = min(max(2 * float(median), LEAST_VALUE), HIGHEST_PRICE)
+        value = min(max(2 * float(median), LEAST_PRICE), HIGHEST_PRICE)
     return value

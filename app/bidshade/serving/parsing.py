@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import msgspec
 from pydantic_core import from_json
 
-from bidshade.core.schemas import MOST_ITEMS, BadInput
+from bidshade.core.schemas import MOST_ITEMS, TOO_MANY, BadInput
 
 Item = TypeVar("Item", bound=msgspec.Struct)
 MOST_PARAMETERS = 200
@@ -26,7 +26,7 @@ class Parser(Generic[Item]):
         except (ValueError, RecursionError):
             return self._body_with_errors(body)
         if type(parsed) is list and len(parsed) > MOST_ITEMS:
-            raise _too_many()
+            raise BadInput(TOO_MANY, 413)
         return parsed
 
     def query(self, query: bytes) -> Item | None:
@@ -43,7 +43,8 @@ class Parser(Generic[Item]):
         try:
             return msgspec.convert(fields, self._schema, strict=False)
         except ValueError as error:
-            raise BadInput(str(error)[:LONGEST_ERROR]) from None
+            problem, at, field = str(error).rpartition(" - at ")
+            raise BadInput(problem[:LONGEST_ERROR] + at + field[:LONGEST_ERROR]) from None
 
     def _body_with_errors(self, body: bytes) -> Item | list[Item | BadInput]:
         """A slower reader that takes NaN, so that it can be blamed on its own field and item."""
@@ -54,7 +55,7 @@ class Parser(Generic[Item]):
         if not isinstance(given, list):
             return self.item(given)
         if len(given) > MOST_ITEMS:
-            raise _too_many()
+            raise BadInput(TOO_MANY, 413)
         items: list[Item | BadInput] = []
         for fields in given:
             try:
@@ -62,7 +63,3 @@ class Parser(Generic[Item]):
             except BadInput as error:
                 items.append(error.with_traceback(None))
         return items
-
-
-def _too_many() -> BadInput:
-    return BadInput(f"an array may hold at most {MOST_ITEMS:,} items", 413)

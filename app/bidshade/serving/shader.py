@@ -6,16 +6,22 @@ from typing import NamedTuple
 
 from bidshade.core.controls import Rule
 from bidshade.core.experiments import Splitter
-from bidshade.core.legal import bid_near, highest_bid, unshaded_bid
+from bidshade.core.legal import bid_near, check_own_bid, highest_bid, unshaded_bid
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import BID_STRUCT, BUCKETS, SHADOW_GROUP, TICKET_STRUCT
-from bidshade.core.schemas import Answer, BadInput, Impression, ShadowAnswer
+from bidshade.core.schemas import (
+    DEFAULT_EXCHANGE,
+    LONGEST_NAME,
+    Answer,
+    BadInput,
+    Impression,
+    ShadowAnswer,
+)
 from bidshade.core.table import Table, best_bid, win_rate_of
 from bidshade.core.tickets import Sealer
 from bidshade.serving.desk import Desk
 
 SOURCES = ("learned", "prior", "fixed", "unshaded", "shadow", "no-bid")
-DEFAULT_EXCHANGE = "default"
 _pack, _TICKET_SIZE = BID_STRUCT.pack, TICKET_STRUCT.size
 
 
@@ -139,14 +145,13 @@ class Shader:
 
 def digits(name: str | int, field: str) -> str:
     text = str(name)
-    if len(text) > 256:
-        raise BadInput(f"Expected at most 256 digits - at `$.{field}`")
+    if len(text) > LONGEST_NAME:
+        raise BadInput(f"Expected at most {LONGEST_NAME} digits - at `$.{field}`")
     return text
 
 
 def _shadow(
     bid: float, value: float, floor: float, table: Table
 ) -> tuple[tuple[float, float], str, int]:
-    if not floor <= bid <= value:
-        raise BadInput("Expected a price from `floor` to `value` - at `$.own_bid`")
+    check_own_bid(bid, value, floor)
     return (bid, win_rate_of(table, value, floor, bid)), "shadow", SHADOW_GROUP * BUCKETS

@@ -17,6 +17,11 @@ class StoreError(Exception):
     """The store is down, slow or full. A write that raised this may still have landed."""
 
 
+def lease_runs(since: float, until: float, now: float) -> bool:
+    """A lease from the future means that the clock stepped back, and must not outlive that."""
+    return since - 1 < now < until
+
+
 @dataclass
 class Changes:
     """One commit. Space names are the program's own, never users' text; keys are any bytes."""

@@ -24,8 +24,8 @@ from bidshade.state.shared import store_of
 from bidshade.web import admin, page
 from bidshade.web.errors import Error, handle_errors
 from bidshade.web.hot import HotRoutes
-from bidshade.web.meter import Meter
-from bidshade.web.metrics import Metrics
+from bidshade.web.metrics.collector import Metrics
+from bidshade.web.metrics.meter import Meter
 from bidshade.web.openapi import add_hot_routes
 
 WORKERS_FOLDER = "_BIDSHADE_WORKERS_FOLDER"

@@ -4,7 +4,7 @@ Only a good, small request is answered here. Any other is handed to uvicorn just
 errors, limits, pipelining and shutdown have one implementation.
 """
 
-from typing import cast
+from time import perf_counter
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -15,6 +15,7 @@ _REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 
 
 class ExpressProtocol(HttpToolsProtocol):
     _held: bytes | None = None  # the body so far, of a request that uvicorn has not been told of
+    _began = 0.0
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -37,7 +38,7 @@ class ExpressProtocol(HttpToolsProtocol):
             and not (parser.should_upgrade() or self.expect_100_continue or self.flow.write_paused)
             and (self.cycle is None or self.cycle.response_complete)
         ):
-            self._held = b""
+            self._held, self._began = b"", perf_counter()
         else:
             super().on_headers_complete()
 
@@ -49,7 +50,8 @@ class ExpressProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         if self._held is not None:
-            if reply := cast(HotRoutes, self.app).shade_at_once(self.scope, self._held):
+            routes: HotRoutes = self.app
+            if reply := routes.shade_at_once(self.scope, self._held, self._began):
                 self._held = None
                 self.transport.write(_REPLY % (len(reply), reply))
                 self.on_response_complete()

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bidshade.core.schemas import (
     MOST_BYTES,
+    TOO_BIG,
     Action,
     Answer,
     BadInput,
@@ -26,7 +27,7 @@ from bidshade.serving.replica import Replica
 from bidshade.settings import reveal
 from bidshade.store.base import StoreError
 from bidshade.web.auth import bears
-from bidshade.web.meter import Meter
+from bidshade.web.metrics.meter import Meter
 
 METHODS = {"/shade": ("POST",), "/feedback": ("GET", "POST"), "/actions": ("POST",)}
 PUBLIC_PATHS = ("/feedback", "/healthz")
@@ -35,7 +36,6 @@ AT_ONCE_BYTES = 16_384  # about as many
 _JSON = (b"content-type", b"application/json")
 _NO_CACHE = (b"cache-control", b"no-store")
 _EXTRA_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
-_TOO_BIG = f"a body may hold at most {MOST_BYTES // 2**20} MiB"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -90,9 +90,8 @@ class HotRoutes:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         return await send({"type": "http.response.body", "body": body})
 
-    def shade_at_once(self, scope: Mapping[str, Any], body: bytes) -> bytes | None:
+    def shade_at_once(self, scope: Mapping[str, Any], body: bytes, began: float) -> bytes | None:
         """The reply to a `POST /shade`, or None, with nothing done, if it needs the long way."""
-        began = perf_counter()
         if len(body) > AT_ONCE_BYTES or scope["server"][1] == self._public_port:
             return None
         if self._key and not bears(scope["headers"], self._key):
@@ -156,7 +155,7 @@ class HotRoutes:
 async def _read_body(scope: Scope, receive: Receive) -> bytes:
     for name, text in scope["headers"]:
         if name == b"content-length" and len(text) > 6 and int(text) > MOST_BYTES:
-            raise BadInput(_TOO_BIG, 413)
+            raise BadInput(TOO_BIG, 413)
     message = await receive()
     body: bytes = message.get("body", b"")
     if not message.get("more_body"):
@@ -166,5 +165,5 @@ async def _read_body(scope: Scope, receive: Receive) -> bytes:
         message = await receive()
         parts += message.get("body", b"")
         if len(parts) > MOST_BYTES:
-            raise BadInput(_TOO_BIG, 413)
+            raise BadInput(TOO_BIG, 413)
     return bytes(parts)

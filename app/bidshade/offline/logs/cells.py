@@ -4,10 +4,9 @@ import re
 
 import polars as pl
 
+from bidshade.core.schemas import HIGHEST_PRICE, LONGEST_NAME
 from bidshade.offline.logs.options import Fault, LogOptions, excerpt
 
-MAX_PRICE = 1e12
-MAX_NAME = 256
 _NOTHING = ["", "na", "n/a", "nan", "null", "none", r"\n"]
 _OUTCOMES = dict.fromkeys(
     ["true", "t", "yes", "y", "1", "1.0", "won", "win"], True
@@ -72,7 +71,7 @@ def _names(cells: pl.Series, options: LogOptions) -> Parsed:
         names = names.replace("", options.exchange)
     return names, {
         "is empty": names == "",
-        f"is longer than {MAX_NAME} characters": names.str.len_chars() > MAX_NAME,
+        f"is longer than {LONGEST_NAME} characters": names.str.len_chars() > LONGEST_NAME,
     }
 
 
@@ -102,7 +101,7 @@ def _ungrouped(text: pl.Series, mark: str, fraction: str) -> pl.Series:
 
 def _prices(cells: pl.Series, options: LogOptions) -> Parsed:
     prices = _numbers(cells, options.decimal_comma) + 0.0  # no negative zero
-    problems = {"is negative": prices < 0, f"is above {MAX_PRICE:g}": prices > MAX_PRICE}
+    problems = {"is negative": prices < 0, f"is above {HIGHEST_PRICE:g}": prices > HIGHEST_PRICE}
     if prices.has_nulls():
         empty = _is_empty(cells)
         if cells.name == "value":

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bidshade.core.schemas import DEFAULT_EXCHANGE
 from bidshade.errors import UserError
 
 
 @dataclass(frozen=True)
 class LogOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # role: column, or "" for none
-    exchange: str = "default"  # for rows that name none
+    exchange: str = DEFAULT_EXCHANGE  # for rows that name none
     time_format: str | None = None  # "unix", "spreadsheet" or a strftime pattern
     decimal_comma: bool = False
     encoding: str = "utf-8-sig"

@@ -1,9 +1,9 @@
 """A replay in words and tables, for the terminal and the report alike."""
 
-import math
 from collections.abc import Callable, Iterator
 
 from bidshade.core.arrays import Floats
+from bidshade.core.text import amount
 from bidshade.offline.charts import Table
 from bidshade.offline.replay.run import Replay
 from bidshade.offline.replay.tally import Scores
@@ -40,7 +40,7 @@ def verdicts(result: Replay) -> Iterator[str]:
     other = result.tallies[yardstick].total
     for name in result.learners:
         own = result.tallies[name].total
-        sentence = f"{name} earns a surplus of {_range(own.surplus, _amount)}"
+        sentence = f"{name} earns a surplus of {_range(own.surplus, amount)}"
         if other.surplus[0, 0] > 0:
             share = _range(own.surplus / other.surplus[::-1], "{:.1%}".format)
             sentence += f", which is {share} of that of the {label(yardstick)}"
@@ -100,8 +100,8 @@ def _bidder(name: str, overall: float, own: float | None) -> str:
 
 def _cells(result: Replay, scores: Scores) -> list[str]:
     return [
-        _range(scores.surplus, _amount),
-        _range(scores.cpm, _amount),
+        _range(scores.surplus, amount),
+        _range(scores.cpm, amount),
         _range(scores.win_ratio, "{:.1%}".format),
         *[f"{scores.undecided[0]:,}"] * _any_undecided(result),
     ]
@@ -109,11 +109,3 @@ def _cells(result: Replay, scores: Scores) -> list[str]:
 
 def _range(pair: Floats, spell: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys(map(spell, pair.ravel().tolist())))
-
-
-def _amount(number: float) -> str:
-    """At least four significant digits, at any price scale."""
-    if math.isnan(number) or not number:
-        return "-" if number else "0"
-    digits = 3 - math.floor(math.log10(abs(number)))
-    return f"{number:,.{max(digits, 0)}f}" if digits < 12 else f"{number:.3e}"

@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 
-from bidshade.core.schemas import MOST_BYTES
+from bidshade.core.schemas import MOST_BYTES, TOO_BIG
 from bidshade.serving.replica import Replica
 from bidshade.settings import reveal
 from bidshade.state.shared import Shared, edit_shared
@@ -29,7 +29,7 @@ class _JsonRequest(Request):
             async for part in self.stream():
                 body += part
                 if max(len(body), declared) > MOST_BYTES:
-                    raise HTTPException(413, f"a body may hold at most {MOST_BYTES // 2**20} MiB")
+                    raise HTTPException(413, TOO_BIG)
             self._body = bytes(body)
         return self._body
 

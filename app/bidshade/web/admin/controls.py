@@ -4,7 +4,7 @@ from fastapi import APIRouter, Body, HTTPException, Query
 from pydantic import BaseModel, BeforeValidator, Field
 
 from bidshade.core.controls import Control, Scope
-from bidshade.core.schemas import MOST_ITEMS
+from bidshade.core.schemas import MOST_ITEMS, TOO_MANY
 from bidshade.operations.controls import Change, change_controls, clearing, rotate_key
 from bidshade.state.shared import Shared, existing_shared
 from bidshade.web.admin.access import AdminRoute, ThisReplica, edit
@@ -14,7 +14,7 @@ router = APIRouter(route_class=AdminRoute)
 
 def _as_list(given: object) -> list[object]:
     if isinstance(given, list) and len(given) > MOST_ITEMS:
-        raise HTTPException(413, f"an array may hold at most {MOST_ITEMS:,} items")
+        raise HTTPException(413, TOO_MANY)
     return given if isinstance(given, list) else [given]
 
 

@@ -15,7 +15,7 @@ from redis.connection import Connection, SSLConnection
 from redis.exceptions import RedisError, ResponseError
 
 from bidshade.store.base import StoreError
-from bidshade.store.redis_url import Address, Login
+from bidshade.store.redis.url import Address, Login
 
 Command = tuple[bytes | str | int, ...]
 

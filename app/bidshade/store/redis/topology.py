@@ -8,8 +8,8 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from bidshade.store.base import StoreError
-from bidshade.store.redis_url import Address, RedisUrl
-from bidshade.store.redis_wire import Wire
+from bidshade.store.redis.url import Address, RedisUrl
+from bidshade.store.redis.wire import Wire
 
 _SECONDS_A_SOURCE = 0.5
 _PROMOTION_MS = 5000  # by then every Sentinel has heard of a promotion

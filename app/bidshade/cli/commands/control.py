@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from bidshade.cli.admin_api import Json, add_api_arguments, ask
-from bidshade.cli.terminal import NOTHING, print_table, say
+from bidshade.cli.terminal import print_table, say
 from bidshade.core.controls import Rule
+from bidshade.core.text import NOTHING
 from bidshade.errors import UserError
 
 FIELDS = {field.replace("_", "-"): field for field in Rule._fields}

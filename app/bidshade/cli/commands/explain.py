@@ -3,9 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from bidshade.cli.admin_api import Json, add_api_arguments, ask
-from bidshade.cli.control import print_controls
-from bidshade.cli.terminal import amount, percent, print_table, say
+from bidshade.cli.commands.control import print_controls
+from bidshade.cli.terminal import percent, print_table, say
 from bidshade.core.schemas import Impression
+from bidshade.core.text import amount
 
 NEIGHBOURS = 4  # candidates shown on each side of the bid
 

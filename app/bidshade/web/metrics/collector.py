@@ -19,8 +19,8 @@ from prometheus_client.registry import Collector
 from bidshade.core.records import BID
 from bidshade.serving.intake import Intake
 from bidshade.serving.replica import Replica
-from bidshade.web.learning_metrics import LearningFigures, learning_figures, learning_metrics
-from bidshade.web.meter import LATENCY_BOUNDS, LOOP, ROUTES, Board, Meter, Snapshot
+from bidshade.web.metrics.learning import LearningFigures, learning_figures, learning_metrics
+from bidshade.web.metrics.meter import LATENCY_BOUNDS, LOOP, ROUTES, Board, Meter, Snapshot
 
 DEAD_AFTER_SECONDS = 10
 TICK_SECONDS, TICKS_A_SNAPSHOT = 0.05, 5

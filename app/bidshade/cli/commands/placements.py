@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from bidshade.cli.admin_api import Json, add_api_arguments, ask
-from bidshade.cli.control import print_controls
-from bidshade.cli.terminal import amount, moment, percent, print_table, say
+from bidshade.cli.commands.control import print_controls
+from bidshade.cli.terminal import moment, percent, print_table, say
+from bidshade.core.text import amount
 from bidshade.errors import UserError
 
 COUNTS = ("bids", "wins", "losses", "voided")

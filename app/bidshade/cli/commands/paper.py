@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from bidshade.cli.log_options import add_log_arguments, check_report, log_options, progress_bar
+from bidshade.cli.options import whole_number
 from bidshade.cli.terminal import print_table, say
 from bidshade.core.text import printable
 from bidshade.offline.charts import write_page
@@ -31,26 +31,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the paper's Table 2, 3 or 4, or other shaders; may be repeated (default: all)",
     )
     parser.add_argument(
-        "--trials", type=_whole(1, 100), help=f"on each fold (default: {Settings.trials})"
+        "--trials", type=whole_number(1, 100), help=f"on each fold (default: {Settings.trials})"
     )
     parser.add_argument(
-        "--rounds", type=_whole(1, 10**9), help="of each training day (default: all its auctions)"
+        "--rounds",
+        type=whole_number(1, 10**9),
+        help="of each training day (default: all its auctions)",
     )
     parser.add_argument(
         "--percentile",
-        type=_whole(1, 100),
+        type=whole_number(1, 100),
         default=100,
         metavar="P",
         help="drop a log's values above each day's Pth percentile; the authors' code uses 95",
     )
     parser.add_argument(
         "--placements",
-        type=_whole(1, 100),
+        type=whole_number(1, 100),
         default=2,
         metavar="N",
         help="use a log's N busiest placements (default: %(default)s)",
     )
-    parser.add_argument("--seed", type=_whole(0, 2**32), default=0, help="default: 0")
+    parser.add_argument("--seed", type=whole_number(0, 2**32), default=0, help="default: 0")
     parser.add_argument("--quick", action="store_true", help="a short, rough run")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write the figures")
     output = parser.add_mutually_exclusive_group()
@@ -96,12 +98,3 @@ def _print(study: Study) -> None:
         table = presentation.table(study, experiment)
         print_table(table.head, table.rows, table.caption, table.text_columns)
     say("", *presentation.remarks(study))
-
-
-def _whole(least: int, most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most:,}")
-        return int(text)
-
-    return parse

@@ -12,8 +12,8 @@ from binascii import unhexlify
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bidshade.store.base import Changes, StoreError
-from bidshade.store.sqlite_file import Layout, SqliteFile
+from bidshade.store.base import Changes, StoreError, lease_runs
+from bidshade.store.sqlite.file import Layout, SqliteFile
 
 _LOG = Layout(
     "log.db",
@@ -164,9 +164,10 @@ class SqliteStore:
         rows = self._leases.query(
             "SELECT member, status, since, until FROM leases WHERE name = ?", [group]
         )
-        # A lease from the future means that the clock stepped back, and must not outlive that.
         now = time.time()
-        return {member: status for member, status, since, until in rows if since - 1 < now < until}
+        return {
+            member: status for member, status, since, until in rows if lease_runs(since, until, now)
+        }
 
     def weaknesses(self) -> list[str]:
         if self._durable:

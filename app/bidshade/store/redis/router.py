@@ -9,9 +9,9 @@ from typing import Any
 from redis.exceptions import MovedError, ReadOnlyError, ResponseError
 
 from bidshade.store.base import StoreError
-from bidshade.store.redis_topology import Surveyor, Topology
-from bidshade.store.redis_url import Address, RedisUrl
-from bidshade.store.redis_wire import Command, Wire, info_fields
+from bidshade.store.redis.topology import Surveyor, Topology
+from bidshade.store.redis.url import Address, RedisUrl
+from bidshade.store.redis.wire import Command, Wire, info_fields
 
 _FRESH_SECONDS = 1.0  # how long what is known of primaries and replicas is trusted
 _SURVEY_SECONDS = 0.7

@@ -3,6 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 from bidshade.cli.options import add_settings, settings_from
+from bidshade.errors import UserError
 from bidshade.state.backup import export
 from bidshade.state.shared import store_of
 
@@ -14,6 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    with closing(store_of(settings_from(options))) as store:
+    settings = settings_from(options)
+    if not (settings.redis_url or settings.data_dir.is_dir()):
+        raise UserError(f"there is no folder {settings.data_dir}; check --data-dir or --redis-url")
+    with closing(store_of(settings)) as store:
         copied = export(store, options.file)
     print(f"Exported {copied} to {options.file}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bidshade.store.redis_wire import Command, info_fields
+from bidshade.store.redis.wire import Command, info_fields
 
 QUESTIONS: list[Command] = [
     ("INFO",),

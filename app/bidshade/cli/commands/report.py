@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from bidshade.cli.admin_api import Json, add_api_arguments, ask
-from bidshade.cli.terminal import NOTHING, amount, moment, percent, print_table, say
+from bidshade.cli.terminal import moment, percent, print_table, say
+from bidshade.core.text import NOTHING, amount
 
 METRICS = {
     "cpm": "CPM",

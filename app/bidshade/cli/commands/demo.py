@@ -16,10 +16,12 @@ from urllib.parse import urlencode
 import numpy as np
 
 from bidshade.cli.admin_api import Connection
-from bidshade.cli.report import print_comparisons
-from bidshade.cli.terminal import amount, percent, say
+from bidshade.cli.commands.report import print_comparisons
+from bidshade.cli.options import whole_number
+from bidshade.cli.terminal import percent, say
 from bidshade.core.arrays import Floats
 from bidshade.core.options import LearnerName
+from bidshade.core.text import amount
 from bidshade.demo.bidder import EXCHANGE, Bidder, placement_name
 from bidshade.demo.server import temporary_server
 from bidshade.errors import UserError
@@ -42,7 +44,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="one of `bidshade simulate`'s (default: daily)",
     )
-    parser.add_argument("--seed", type=int, default=0, help="draws the market (default: 0)")
+    parser.add_argument(
+        "--seed", type=whole_number(), default=0, help="draws the market (default: 0)"
+    )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--learner", choices=get_args(LearnerName), help="(default: adaptive)")
     where.add_argument(
@@ -54,8 +58,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    if options.seed < 0:
-        raise UserError("--seed must be 0 or more")
     if options.url is not None:
         _play_live(options)
         return

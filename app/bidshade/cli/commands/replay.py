@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from bidshade.cli.log_options import add_log_arguments, check_report, log_options, progress_bar
-from bidshade.cli.options import add_settings
+from bidshade.cli.options import add_settings, learner_flags, whole_number
 from bidshade.cli.terminal import print_table, say
 from bidshade.core.options import LearnerName, LearnerOptions
 from bidshade.core.text import printable
@@ -32,12 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page")
     parser.add_argument(
         "--top",
-        type=_count,
+        type=whole_number(),
         metavar="N",
         help=f"list the N busiest placements (default: {TOP_IN_TERMINAL}; "
         f"{TOP_IN_REPORT} in a report; all in JSON)",
     )
-    parser.add_argument("--seed", type=_count, default=0, help="for exploration (default: 0)")
+    parser.add_argument(
+        "--seed", type=whole_number(), default=0, help="for exploration (default: 0)"
+    )
     parser.add_argument(
         "--no-prices",
         action="store_true",
@@ -50,13 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     top, report = arguments.top, arguments.report
     if report:
         check_report(report, arguments.logs)
-    settings = load_settings(
-        **{
-            name: text
-            for name, text in vars(arguments).items()
-            if name in LearnerOptions.model_fields
-        }
-    )
+    settings = load_settings(**learner_flags(arguments))
     names = dict.fromkeys(arguments.learner or get_args(LearnerName))
     with (
         progress_bar() as progress,
@@ -81,9 +77,3 @@ def _print(result: Replay, top: int) -> None:
         rows = ([printable(cell, 40) for cell in row] for row in table.rows)
         print_table(table.head, rows, table.caption, table.text_columns)
     say("", *summary.remarks(result))
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
-    return int(text)

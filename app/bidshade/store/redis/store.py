@@ -15,12 +15,12 @@ from typing import Any
 from redis.crc import key_slot
 
 from bidshade.errors import NewerFormat
-from bidshade.store.base import SHARED, Changes
-from bidshade.store.redis_router import Router
-from bidshade.store.redis_scripts import COMMIT, LEASE
-from bidshade.store.redis_url import parse_url
-from bidshade.store.redis_weaknesses import QUESTIONS, weaknesses
-from bidshade.store.redis_wire import Command, info_fields
+from bidshade.store.base import SHARED, Changes, lease_runs
+from bidshade.store.redis.router import Router
+from bidshade.store.redis.scripts import COMMIT, LEASE
+from bidshade.store.redis.url import parse_url
+from bidshade.store.redis.weaknesses import QUESTIONS, weaknesses
+from bidshade.store.redis.wire import Command, info_fields
 
 FORMAT = 1
 
@@ -119,8 +119,7 @@ class RedisStore:
         found = {}
         for member, lease in zip(leases[::2], leases[1::2], strict=True):
             since, until = _LEASE_SPAN.unpack_from(lease)
-            # A lease from the future means that the clock stepped back, and must not outlive that.
-            if since - 1 < now < until:
+            if lease_runs(since, until, now):
                 found[member.decode()] = lease[_LEASE_SPAN.size :]
         return found
 

@@ -9,8 +9,10 @@ from typing import get_args
 from rich.console import Console
 from rich.progress import track
 
-from bidshade.cli.terminal import NOTHING, percent, print_table
-from bidshade.core.options import LearnerName
+from bidshade.cli.options import add_settings, learner_flags, whole_number
+from bidshade.cli.terminal import percent, print_table
+from bidshade.core.options import LearnerName, LearnerOptions
+from bidshade.core.text import NOTHING
 from bidshade.errors import UserError
 from bidshade.offline.markets import MARKETS
 from bidshade.offline.simulation import Comparison, Result, compare
@@ -24,15 +26,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--learner", action="append", choices=get_args(LearnerName), help="default: all"
     )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--seed", type=whole_number(), default=0, metavar="N", help="default: 0")
     parser.add_argument(
         "--auctions",
-        type=int,
+        type=whole_number(LEAST_AUCTIONS, MOST_AUCTIONS),
         default=AUCTIONS,
         metavar="N",
         help=f"in the day (default: {AUCTIONS})",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_settings(parser, LearnerOptions.model_fields)
 
 
 def run(options: Namespace) -> None:
@@ -46,9 +49,9 @@ def run(options: Namespace) -> None:
     _check(options)
     learners = list(dict.fromkeys(options.learner or get_args(LearnerName)))
     names = list(dict.fromkeys(options.markets or MARKETS))
-    console = Console(stderr=True)
+    console, seed, flags = Console(stderr=True), options.seed, learner_flags(options)
     found = {
-        name: compare(MARKETS[name].draw(options.seed, options.auctions), learners, options.seed)
+        name: compare(MARKETS[name].draw(seed, options.auctions), learners, seed, **flags)
         for name in track(
             names, "Simulating", console=console, transient=True, disable=not console.is_terminal
         )
@@ -65,10 +68,6 @@ def _check(options: Namespace) -> None:
     for name in options.markets:
         if name not in MARKETS:
             raise UserError(f"there is no market {name!r}; choose from {', '.join(MARKETS)}")
-    if options.seed < 0:
-        raise UserError("--seed must not be negative")
-    if not LEAST_AUCTIONS <= options.auctions <= MOST_AUCTIONS:
-        raise UserError(f"--auctions must be from {LEAST_AUCTIONS} to {MOST_AUCTIONS:,}")
 
 
 def _print(found: dict[str, Comparison], learners: list[LearnerName]) -> None:

@@ -1,0 +1,1 @@
+"""/metrics: what a serving process counts, and what the learners have stored."""
