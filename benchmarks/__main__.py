@@ -15,6 +15,7 @@ ON_A_STORE = {
     "pages": interfaces.pages,
     "export": files.export,
     "shade": interfaces.shade,
+    "scale": interfaces.scale,
     "feedback": interfaces.feedback,
     "client": interfaces.client,
     "learner": learning.learner,
@@ -32,6 +33,8 @@ def main():
     parser.add_argument("--placements", nargs="+", type=int, default=[1000, 200_000])
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 1_000_000])
     options = parser.parse_args()
+    if "latency" in options.only and os.geteuid():
+        parser.error("latency needs root, for real-time priority; name the others with --only")
     if "replay" in options.only:
         print("replay")
         with TemporaryDirectory() as folder:

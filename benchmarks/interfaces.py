@@ -1,17 +1,20 @@
 """Each interface that users call, beside its baseline."""
 
 import time
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 
 from benchmarks.load import get, post, saturate
-from benchmarks.rig import megabytes, show, timed
+from benchmarks.rig import Rig, megabytes, show, timed
 from bidshade.client import Client, Impression, Notice
 from bidshade.inprocess import InProcessShader
 
 USUAL = "usual FastAPI"
 ROUNDS = 3
+FEW = 1000  # placements
 
 
 def batches(path, items, size):
@@ -20,8 +23,7 @@ def batches(path, items, size):
 
 def shade(rig):
     asks = rig.traffic.asks(100_000)
-    singles = [post("/shade", ask) for ask in asks]
-    priced = [post("/shade", ask) for ask in rig.traffic.asks(100_000, floor=0.3, tick=0.01)]
+    singles, priced = rig.singles(), rig.singles(floor=0.3, tick=0.01)
     with (
         rig.server() as service,
         rig.learner(),
@@ -29,26 +31,15 @@ def shade(rig):
         rig.baseline("nothing") as (idle_port, _),
     ):
         port = service.settings["port"]
-
-        def ours(requests, **how):
-            rig.settle()
-            return saturate(port, requests, **how)
-
-        rounds = [
-            (
-                ours(singles),
-                rig.settle() or saturate(usual_port, singles),
-                saturate(idle_port, singles),
-            )
-            for _ in range(ROUNDS)
-        ]
+        ports = (port, usual_port, idle_port)
+        rounds = [[rig.rate(each, singles) for each in ports] for _ in range(ROUNDS)]
         rate, usual, idle = np.median(rounds, axis=0)
         show("/shade", rate, "/s", usual, USUAL)
         show("/shade", rate, "/s", idle, "an app that does nothing")
-        show("/shade with floor and tick", ours(priced), "/s", usual, USUAL)
+        show("/shade with floor and tick", rig.rate(port, priced), "/s", usual, USUAL)
         # wrk counts only finished requests, so few of the largest may be under way when it stops.
         for size, connections in ((10, 32), (100, 32), (10_000, 2)):
-            batched = size * ours(batches("/shade", asks, size), connections=connections)
+            batched = size * rig.rate(port, batches("/shade", asks, size), 3, connections)
             show(f"/shade in batches of {size:,}", batched, "/s", usual, USUAL)
         if rig.redis:
             rig.settle()
@@ -63,6 +54,26 @@ def shade(rig):
         show("in-process shader", len(asks) / seconds, "/s", usual, USUAL)
     with rig.learner():
         rig.settle()
+
+
+def scale(rig):
+    """Beside a service with few placements. They take turns, since the machine's speed drifts."""
+    store = "redis" if rig.redis else "embedded"
+    with TemporaryDirectory() as folder, Rig(folder, store, FEW) as small, ExitStack() as stack:
+        small.fill()
+        loads = []
+        for each in (rig, small):
+            stack.enter_context(each.learner())
+            port = stack.enter_context(each.server()).settings["port"]
+            loads.append((each, port, each.singles()))
+
+        def rate(each, port, singles):
+            answered = each.rate(port, singles, 2)
+            each.settle()
+            return answered
+
+        many, few = np.median([[rate(*load) for load in loads] for _ in range(3 * ROUNDS)], axis=0)
+        show("/shade", many, "/s", few, f"with {FEW:,} placements")
 
 
 def feedback(rig):
@@ -82,7 +93,7 @@ def feedback(rig):
             usual = rate(usual_port, singles), f"{USUAL} on the same Redis"
         else:
             usual = (
-                rate(usual_port, [post("/shade", a) for a in rig.traffic.asks(100)]),
+                rate(usual_port, rig.singles(100)),
                 f"{USUAL} /shade",
             )
         show("/feedback", rate(port, singles), "/s", *usual)
@@ -105,7 +116,7 @@ def start_up(rig):
         show("start-up, until ready", time.perf_counter() - began, "s", usual_seconds, USUAL)
         if service.metric("tables") < rig.placements:
             raise RuntimeError("the server was ready without its tables")
-        saturate(service.settings["port"], [post("/shade", a) for a in rig.traffic.asks(50_000)])
+        saturate(service.settings["port"], rig.singles())
         show("serving process, peak", megabytes(service.process.pid), "MB", usual_memory, USUAL)
     with rig.learner():
         rig.settle()

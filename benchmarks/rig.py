@@ -157,6 +157,11 @@ class Rig(ExitStack):
     def singles(self, count=100_000, **more):
         return [post("/shade", ask) for ask in self.traffic.asks(count, **more)]
 
+    def rate(self, port, requests, *how):
+        """Requests a second, starting from an idle learner."""
+        self.settle()
+        return saturate(port, requests, *how)
+
     def full_rate(self):
         """Single /shade calls a second on one core, with a learner on the other."""
         singles = self.singles()
