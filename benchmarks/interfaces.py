@@ -1,13 +1,13 @@
 """Each interface that users call, beside its baseline."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 
-from benchmarks.load import get, post, saturate
+from benchmarks.load import get, post, priority, saturate
 from benchmarks.rig import Rig, megabytes, show, timed
 from bidshade.client import Client, Impression, Notice
 from bidshade.inprocess import InProcessShader
@@ -49,11 +49,6 @@ def shade(rig):
             rig.redis.start()
             time.sleep(5)
         rig.settle()
-    with InProcessShader(**rig.settings) as shader:
-        seconds = timed(lambda: all(shader.shade(a["placement"], a["value"]) for a in asks), 5)
-        show("in-process shader", len(asks) / seconds, "/s", usual, USUAL)
-    with rig.learner():
-        rig.settle()
 
 
 def scale(rig):
@@ -67,13 +62,41 @@ def scale(rig):
             port = stack.enter_context(each.server()).settings["port"]
             loads.append((each, port, each.singles()))
 
-        def rate(each, port, singles):
-            answered = each.rate(port, singles, 2)
+        def rate(each, port, singles, precedence):
+            each.settle()
+            with precedence():
+                answered = saturate(port, singles, 2)
             each.settle()
             return answered
 
-        many, few = np.median([[rate(*load) for load in loads] for _ in range(3 * ROUNDS)], axis=0)
-        show("/shade", many, "/s", few, f"with {FEW:,} placements")
+        ways = {"load ahead of the learner": priority, "load level with it": nullcontext}
+        for name, way in ways.items():
+            rounds = [[rate(*load, way) for load in loads] for _ in range(3 * ROUNDS)]
+            many, few = np.median(rounds, axis=0)
+            show(f"/shade, {name}", many, "/s", few, f"with {FEW:,} placements")
+
+
+def in_process(rig):
+    asks, singles = rig.traffic.draw(100_000), rig.singles(1000)
+    with InProcessShader(**rig.settings) as shader, rig.baseline("usual") as (port, _):
+
+        def plain():
+            for name, value, _ in asks:
+                shader.shade(name, value)
+
+        def priced():
+            for name, value, _ in asks:
+                shader.shade(name, value, floor=0.3, tick=0.01)
+
+        rounds = [
+            (saturate(port, singles, 2), len(asks) / timed(plain), len(asks) / timed(priced))
+            for _ in range(2 * ROUNDS - 1)
+        ]
+    usual, *rates = np.median(rounds, axis=0)
+    for name, rate in zip(("in-process shader", "  with floor and tick"), rates, strict=True):
+        show(name, rate, "/s", usual, USUAL)
+    with rig.learner():
+        rig.settle()
 
 
 def feedback(rig):

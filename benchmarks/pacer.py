@@ -1,7 +1,6 @@
 """HTTP load on loopback, at a fixed arrival rate."""
 
 import gc
-import os
 import select
 import socket
 import time
@@ -11,7 +10,7 @@ from itertools import cycle
 
 import numpy as np
 
-from benchmarks.load import post
+from benchmarks.load import post, priority
 from bidshade.core.tickets import TICKET_LENGTH
 
 CONNECTIONS = 128
@@ -19,11 +18,7 @@ NOTICES_A_CALL = 100
 
 
 class Pacer(ExitStack):
-    """Times each request from when it was due, so that a stall delays all that it should.
-
-    It runs at real-time priority. Otherwise a learner on its core holds it up for a scheduler's
-    tick at a time, and that is counted against the server.
-    """
+    """Times each request from when it was due, so that a stall delays all that it should."""
 
     def __init__(self, port, requests, rate):
         super().__init__()
@@ -38,11 +33,10 @@ class Pacer(ExitStack):
     def latencies(self, seconds, notify=False):
         """With `notify`, every bid's outcome is reported too, in calls that aren't timed."""
         gc.disable()
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
         try:
-            return self._run(int(self._rate * seconds), seconds + 30, notify)
+            with priority():
+                return self._run(int(self._rate * seconds), seconds + 30, notify)
         finally:
-            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
             gc.enable()
 
     def _run(self, total, patience, notify):

@@ -11,6 +11,7 @@ import httpx
 import numpy as np
 
 from benchmarks.load import post, saturate
+from bidshade.core.schemas import Impression, Notice
 from bidshade.inprocess import InProcessShader
 from bidshade.learning.worker import Worker
 from bidshade.ledger.waiting import SPACE
@@ -78,9 +79,12 @@ class Traffic:
 
 
 def play(shader, auctions):
-    """Bid in each auction, and report every outcome."""
-    answers = [(shader.shade(name, value), price) for name, value, price in auctions]
-    shader.feedback([{"ticket": one.ticket, "won": one.bid >= price} for one, price in answers])
+    """Bid in each auction and report every outcome, unchecked, so that the load comes cheap."""
+    replica, now = shader.replica, int(time.time())
+    shade = replica.shader.shade
+    answers = [(shade(Impression(name, value), now), price) for name, value, price in auctions]
+    notices = [Notice(answer.ticket, answer.bid >= price) for answer, price in answers]
+    replica.store_now(replica.reader.notice, notices)
 
 
 class Rig(ExitStack):
