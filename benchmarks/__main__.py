@@ -34,8 +34,8 @@ def main():
     parser.add_argument("--placements", nargs="+", type=int, default=[1000, 200_000])
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 1_000_000])
     options = parser.parse_args()
-    if {"latency", "scale"} & set(options.only) and os.geteuid():
-        parser.error("latency and scale need root, for real-time priority; name others with --only")
+    if "latency" in options.only and os.geteuid():
+        parser.error("latency needs root, for real-time priority; name others with --only")
     if "replay" in options.only:
         print("replay")
         with TemporaryDirectory() as folder:

@@ -1,13 +1,13 @@
 """Each interface that users call, beside its baseline."""
 
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 
-from benchmarks.load import get, post, priority, saturate
+from benchmarks.load import get, post, saturate
 from benchmarks.rig import Rig, megabytes, show, timed
 from bidshade.client import Client, Impression, Notice
 from bidshade.inprocess import InProcessShader
@@ -62,18 +62,13 @@ def scale(rig):
             port = stack.enter_context(each.server()).settings["port"]
             loads.append((each, port, each.singles()))
 
-        def rate(each, port, singles, precedence):
-            each.settle()
-            with precedence():
-                answered = saturate(port, singles, 2)
+        def rate(each, port, singles):
+            answered = each.rate(port, singles, 6)  # several of the learner's longest cycles
             each.settle()
             return answered
 
-        ways = {"load ahead of the learner": priority, "load level with it": nullcontext}
-        for name, way in ways.items():
-            rounds = [[rate(*load, way) for load in loads] for _ in range(3 * ROUNDS)]
-            many, few = np.median(rounds, axis=0)
-            show(f"/shade, {name}", many, "/s", few, f"with {FEW:,} placements")
+        many, few = np.median([[rate(*load) for load in loads] for _ in range(3 * ROUNDS)], axis=0)
+        show("/shade", many, "/s", few, f"with {FEW:,} placements")
 
 
 def in_process(rig):

@@ -1,11 +1,9 @@
 """HTTP load on loopback, as fast as it is answered."""
 
 import json
-import os
 import re
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 CONNECTIONS = 32
@@ -16,20 +14,6 @@ init = function(arguments)
 end
 request = function() sent = sent + 1; return all[sent % #all + 1] end
 """
-
-
-@contextmanager
-def priority():
-    """Real-time priority, for this thread and the programs that it starts.
-
-    Otherwise a learner on the same core holds up the load for a scheduler's tick at a time, and
-    that is counted against the server.
-    """
-    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-    try:
-        yield
-    finally:
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def post(path, body):

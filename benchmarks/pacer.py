@@ -1,20 +1,35 @@
 """HTTP load on loopback, at a fixed arrival rate."""
 
 import gc
+import os
 import select
 import socket
 import time
 from collections import deque
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import cycle
 
 import numpy as np
 
-from benchmarks.load import post, priority
+from benchmarks.load import post
 from bidshade.core.tickets import TICKET_LENGTH
 
 CONNECTIONS = 128
 NOTICES_A_CALL = 100
+
+
+@contextmanager
+def _priority():
+    """Real-time priority.
+
+    Otherwise a learner on the same core holds up the load for a scheduler's tick at a time, and
+    that is counted against the server.
+    """
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 class Pacer(ExitStack):
@@ -34,7 +49,7 @@ class Pacer(ExitStack):
         """With `notify`, every bid's outcome is reported too, in calls that aren't timed."""
         gc.disable()
         try:
-            with priority():
+            with _priority():
                 return self._run(int(self._rate * seconds), seconds + 30, notify)
         finally:
             gc.enable()

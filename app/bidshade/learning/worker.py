@@ -27,7 +27,13 @@ from bidshade.state.summary import Summaries
 from bidshade.store.base import Store, StoreError
 
 log = logging.getLogger(__name__)
-CYCLE_SECONDS = 0.5
+CYCLE_SECONDS, LONGEST_CYCLE_SECONDS = 0.5, 1.5
+CYCLE_OVER_WORK = 10
+
+
+def cycle_seconds(work_seconds: float) -> float:
+    """Cost goes with the placements touched, so a busy learner gains by taking more at once."""
+    return min(max(CYCLE_OVER_WORK * work_seconds, CYCLE_SECONDS), LONGEST_CYCLE_SECONDS)
 
 
 class Worker:
@@ -47,10 +53,10 @@ class Worker:
         trouble = Trouble(log, "reaching the store")
         try:
             while not stop.is_set():
-                began = time.monotonic()
+                began, used = time.monotonic(), time.thread_time()
                 try:
                     if not self.cycle():
-                        self._rest(stop, began + CYCLE_SECONDS)
+                        self._rest(stop, began + cycle_seconds(time.thread_time() - used))
                     trouble.passed()
                 except StoreError as error:
                     trouble.met(error)
