@@ -187,8 +187,9 @@ class Replica:
             self.flush()
 
     def _follow(self) -> None:
-        keep_up = self._keep_in_turn if self.settings.clock == "manual" else self._keep_up
-        rest = 0.0
+        keep_up, rest = self._keep_up, POLL_SECONDS
+        if self.settings.clock == "manual":
+            keep_up, rest = self._keep_in_turn, MANUAL_POLL_SECONDS
         while not self._stop.wait(rest):
             try:
                 rest = keep_up()
