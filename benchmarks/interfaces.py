@@ -53,6 +53,8 @@ def shade(rig):
 
 def scale(rig):
     """Beside a service with few placements. They take turns, since the machine's speed drifts."""
+    if rig.placements <= FEW:
+        return
     store = "redis" if rig.redis else "embedded"
     with TemporaryDirectory() as folder, Rig(folder, store, FEW) as small, ExitStack() as stack:
         small.fill()

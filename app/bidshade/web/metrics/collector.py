@@ -34,7 +34,7 @@ COUNTERS = {
     "dropped_bids": ("reason", "Bids whose records were dropped, approximately."),
 }
 GAUGES = {
-    "table_age_seconds": "Time since the tables were last known to match the store.",
+    "table_age_seconds": "Time since the tables last held all that notices had taught.",
     "tables": "Tables in memory.",
     "fetching_tables": "1 while tables are waiting to be fetched, as after a roll.",
 }
