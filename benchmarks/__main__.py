@@ -49,6 +49,7 @@ def main():
             with TemporaryDirectory() as folder, Rig(folder, store, placements) as rig:
                 rig.fill()
                 for benchmark in chosen:
+                    rig.let_redis_rest()
                     benchmark(rig)
 
 

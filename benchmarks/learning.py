@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bidshade.learning.worker import Worker
 from bidshade.serving.catalog import Catalog
 from bidshade.serving.pacing import fetch_everything
 from bidshade.settings import Settings
+from bidshade.state.shared import store_of
 from tests.support.machine import wait_for
 
 SLICES_A_SECOND = 20
@@ -63,20 +65,34 @@ def _steady(rig, shader, rate, probing):
     return achieved, np.array(lags), delays + [np.inf] * len(probes)
 
 
+def _read_tables(store, shards):
+    for shard in range(shards):
+        _, cursor = store.scan(shard, "tables:adaptive", None, 1000)
+        while cursor:
+            _, cursor = store.scan(shard, "tables:adaptive", cursor, 1000)
+
+
+def _load_tables(store, shards):
+    catalog = Catalog(store, "adaptive", shards)
+    catalog.follow(store.revisions(range(shards)))
+    fetch_everything(catalog)
+    return catalog
+
+
+def _seconds_of(job, settings):
+    store, kept = store_of(Settings(**settings)), []
+    store.revisions([0])  # connects
+    return timed(lambda: kept.append(job(store, settings["shards"])))  # freeing is not loading
+
+
 def reload(rig):
-    def read_only():
-        for shard in range(rig.settings["shards"]):
-            _, cursor = rig.store.scan(shard, "tables:adaptive", None, 1000)
-            while cursor:
-                _, cursor = rig.store.scan(shard, "tables:adaptive", cursor, 1000)
-
-    def load():
-        shards = rig.settings["shards"]
-        catalog = Catalog(rig.store, "adaptive", shards)
-        catalog.follow(rig.store.revisions(range(shards)))
-        fetch_everything(catalog)
-
-    show("loading every table", timed(load, 3), "s", timed(read_only, 3), "only reading them")
+    """Each time in a new process, as a replica does it, with no freed memory to reuse."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        loading, reading = (
+            np.median([fresh.submit(_seconds_of, job, rig.settings).result() for _ in range(5)])
+            for job in (_load_tables, _read_tables)
+        )
+    show("loading every table", 1000 * loading, "ms", 1000 * reading, "only reading them")
     show("store", rig.store.size() / 1e6, "MB")
 
 

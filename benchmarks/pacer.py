@@ -61,15 +61,15 @@ class Pacer(ExitStack):
             elapsed = time.perf_counter() - began
             if elapsed > patience:
                 raise RuntimeError("the server stopped answering")
+            if len(self._notices) >= NOTICES_A_CALL and idle:
+                idle.popleft().sendall(_on_the_wire(post("/feedback", self._notices)))
+                self._notices.clear()
             due = min(total, int(elapsed * self._rate) + 1)
             while sent < due and idle:
                 connection = idle.popleft()
                 connection.send(next(self._requests))
                 busy[connection.fileno()] = sent
                 sent += 1
-            if len(self._notices) >= NOTICES_A_CALL and idle:
-                idle.popleft().sendall(_on_the_wire(post("/feedback", self._notices)))
-                self._notices.clear()
             for number, _ in self._poller.poll(0):
                 reply = self._sockets[number].recv(4096)
                 if reply.startswith(b"HTTP") and not reply.startswith(b"HTTP/1.1 200"):

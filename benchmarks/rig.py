@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import redis
 
 from benchmarks.load import post, saturate
 from bidshade.core.schemas import Impression, Notice
@@ -129,6 +130,13 @@ class Rig(ExitStack):
 
         time.sleep(0.5)  # for the server's last flush
         wait_for(is_idle, 300)
+        self.let_redis_rest()
+
+    def let_redis_rest(self):
+        """A rewrite of its AOF would take half of the core that the load needs."""
+        if self.redis:
+            with redis.Redis(port=self.redis.port) as client:
+                wait_for(lambda: not client.info("persistence")["aof_rewrite_in_progress"], 300)
 
     @contextmanager
     def server(self):
@@ -170,8 +178,7 @@ class Rig(ExitStack):
         """Single /shade calls a second on one core, with a learner on the other."""
         singles = self.singles()
         with self.server() as service, self.learner():
-            self.settle()
-            rate = np.median([saturate(service.settings["port"], singles, 2) for _ in range(3)])
+            rate = np.median([self.rate(service.settings["port"], singles) for _ in range(3)])
             self.settle()
         return rate
 

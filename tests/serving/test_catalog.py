@@ -9,8 +9,9 @@ import pytest
 
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import placement_key
+from bidshade.serving import pacing
 from bidshade.serving.catalog import Catalog
-from bidshade.serving.pacing import BRISK, FLAT_OUT, LEISURELY, fetch_a_slice, fetch_everything
+from bidshade.serving.pacing import BRISK, LEISURELY, fetch_a_slice, fetch_everything
 from bidshade.state.tables import TableChanges, encode_table, table_space, write_feed
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import StoreError
@@ -101,19 +102,20 @@ def test_what_notices_taught_comes_first_and_fastest(publisher, catalog):
     publisher.commit(1, feed=False)
     publisher.commit(2)
     follow(catalog, publisher)
-    catalog.matched_at = float("inf")
-    assert fetch_a_slice([catalog]) == BRISK.rest
+    assert fetch_a_slice([catalog]) <= BRISK.rest < LEISURELY.rest
     stale = {name for name, table in tables(catalog).items() if table != publisher.tables[name]}
     assert stale == {"p0", "p1"}
     assert set(iter(lambda: fetch_a_slice([catalog]), None)) == {LEISURELY.rest}
     assert tables(catalog) == publisher.tables
 
 
-def test_a_catalog_that_has_fallen_behind_stops_resting(publisher, catalog):
+@pytest.mark.parametrize(("lateness", "share"), [(0, 1), (0.75, 0.25), (1.1, 0)])
+def test_rests_shrink_as_a_catalog_falls_behind(publisher, catalog, monkeypatch, lateness, share):
     publisher.commit(2)
     follow(catalog, publisher)
-    catalog.matched_at -= 60
-    assert fetch_a_slice([catalog]) == FLAT_OUT.rest
+    now = catalog.matched_at + lateness * pacing.LATE_SECONDS
+    monkeypatch.setattr(pacing, "time", Mock(monotonic=lambda: now))
+    assert fetch_a_slice([catalog]) == pytest.approx(share * BRISK.rest)
     assert catalog.matched_at == catalog.followed_at
 
 

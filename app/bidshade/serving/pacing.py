@@ -13,22 +13,28 @@ class Pace(NamedTuple):
 
 
 LEISURELY = Pace(12, 0.003)
-BRISK = Pace(32, 0.0005)
+BRISK = Pace(32, 0.0015)
 FLAT_OUT = Pace(1024, 0.0)
-LATE_SECONDS = 1.5  # with tables this far behind, fresh bids matter more than quick ones
+LATE_SECONDS = 2.5  # with tables this far behind, fresh bids matter more than quick ones
 
 
 def fetch_a_slice(catalogs: Collection[Catalog]) -> float | None:
     """Returns how long to leave requests alone for, or None if there was nothing to fetch."""
     if pressed := [catalog for catalog in catalogs if catalog.pressed]:
         catalog = min(pressed, key=lambda one: one.matched_at)
-        pace = FLAT_OUT if time.monotonic() - catalog.matched_at > LATE_SECONDS else BRISK
+        pace = _hurried(time.monotonic() - catalog.matched_at)
     elif busy := [catalog for catalog in catalogs if catalog.busy]:
         catalog, pace = busy[0], LEISURELY
     else:
         return None
     catalog.fetch(pace.tables)
     return pace.rest
+
+
+def _hurried(behind: float) -> Pace:
+    """Rests shrink as tables fall behind, so that a burst is spread until the learner's next."""
+    patience = 1 - behind / LATE_SECONDS
+    return Pace(BRISK.tables, BRISK.rest * patience) if patience > 0 else FLAT_OUT
 
 
 def fetch_everything(catalog: Catalog) -> None:
