@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import files, interfaces, latency, learning
-from benchmarks.rig import OTHER_CORE, Rig, pin
+from benchmarks.rig import OTHER_CORE, SERVER_CORE, Rig, pin
 
 ON_A_STORE = {
     "start-up": interfaces.start_up,
@@ -34,6 +34,8 @@ def main():
     parser.add_argument("--placements", nargs="+", type=int, default=[1000, 200_000])
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 1_000_000])
     options = parser.parse_args()
+    if SERVER_CORE == OTHER_CORE:
+        parser.error("two cores are needed")
     if "latency" in options.only and os.geteuid():
         parser.error("latency needs root, for real-time priority; name others with --only")
     if "replay" in options.only:

@@ -24,7 +24,7 @@ from tests.support.machine import free_port, wait_for
 from tests.support.redis_servers import RedisServer
 from tests.support.service import Process, serving
 
-SERVER_CORE, OTHER_CORE = sorted(os.sched_getaffinity(0))[:2]
+SERVER_CORE, OTHER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
 
 def pin(pid, core):
