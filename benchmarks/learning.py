@@ -97,9 +97,15 @@ def reload(rig):
 
 
 def roll(rig):
+    """No server runs, so Redis has that core."""
+    stores = [rig.redis.process.pid] if rig.redis else []
+    for pid in stores:
+        pin(pid, SERVER_CORE)
     with rig.rolling_learner() as process:
         show("hourly roll", timed(lambda: wait_for(rig.has_rolled, 300)), "s")
         show("learner process, peak", megabytes(process.process.pid), "MB")
+    for pid in stores:
+        pin(pid, OTHER_CORE)
 
 
 def ledger(rig):

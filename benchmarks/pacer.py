@@ -16,6 +16,7 @@ from bidshade.core.tickets import TICKET_LENGTH
 
 CONNECTIONS = 128
 NOTICES_A_CALL = 100
+MOST_REPORTING = 4  # connections, so that a slow store leaves the rest to bids
 
 
 @contextmanager
@@ -61,9 +62,11 @@ class Pacer(ExitStack):
             elapsed = time.perf_counter() - began
             if elapsed > patience:
                 raise RuntimeError("the server stopped answering")
-            if len(self._notices) >= NOTICES_A_CALL and idle:
-                idle.popleft().sendall(_on_the_wire(post("/feedback", self._notices)))
-                self._notices.clear()
+            reporting = CONNECTIONS - len(idle) - len(busy)
+            if len(self._notices) >= NOTICES_A_CALL and idle and reporting < MOST_REPORTING:
+                some = self._notices[:NOTICES_A_CALL]
+                del self._notices[:NOTICES_A_CALL]
+                idle.popleft().sendall(_on_the_wire(post("/feedback", some)))
             due = min(total, int(elapsed * self._rate) + 1)
             while sent < due and idle:
                 connection = idle.popleft()

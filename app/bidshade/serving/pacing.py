@@ -15,7 +15,7 @@ class Pace(NamedTuple):
 LEISURELY = Pace(12, 0.003)
 BRISK = Pace(32, 0.0015)
 FLAT_OUT = Pace(1024, 0.0)
-LATE_SECONDS = 2.5  # with tables this far behind, fresh bids matter more than quick ones
+LATE_SECONDS = 1.5  # with tables this far behind, fresh bids matter more than quick ones
 
 
 def fetch_a_slice(catalogs: Collection[Catalog]) -> float | None:
