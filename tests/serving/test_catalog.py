@@ -2,6 +2,7 @@
 
 import gc
 from contextlib import suppress
+from itertools import accumulate, count
 from random import Random
 from unittest.mock import Mock, patch
 
@@ -11,7 +12,7 @@ from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import placement_key
 from bidshade.serving import pacing
 from bidshade.serving.catalog import Catalog
-from bidshade.serving.pacing import BRISK, LEISURELY, fetch_a_slice, fetch_everything
+from bidshade.serving.pacing import BRISK, LEISURELY, Pacing, fetch_everything
 from bidshade.state.tables import TableChanges, encode_table, table_space, write_feed
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import StoreError
@@ -102,10 +103,11 @@ def test_what_notices_taught_comes_first_and_fastest(publisher, catalog):
     publisher.commit(1, feed=False)
     publisher.commit(2)
     follow(catalog, publisher)
-    assert fetch_a_slice([catalog]) <= BRISK.rest < LEISURELY.rest
+    fetch_a_slice = Pacing().fetch_a_slice
+    assert fetch_a_slice([catalog]) <= BRISK.rest
     stale = {name for name, table in tables(catalog).items() if table != publisher.tables[name]}
     assert stale == {"p0", "p1"}
-    assert set(iter(lambda: fetch_a_slice([catalog]), None)) == {LEISURELY.rest}
+    assert min(iter(lambda: fetch_a_slice([catalog]), None)) >= LEISURELY.rest
     assert tables(catalog) == publisher.tables
 
 
@@ -114,9 +116,23 @@ def test_rests_shrink_as_a_catalog_falls_behind(publisher, catalog, monkeypatch,
     publisher.commit(2)
     follow(catalog, publisher)
     now = catalog.matched_at + lateness * pacing.LATE_SECONDS
-    monkeypatch.setattr(pacing, "time", Mock(monotonic=lambda: now))
-    assert fetch_a_slice([catalog]) == pytest.approx(share * BRISK.rest)
+    monkeypatch.setattr(pacing, "time", Mock(monotonic=lambda: now, process_time=lambda: 0))
+    assert Pacing().fetch_a_slice([catalog]) == pytest.approx(share * BRISK.rest)
     assert catalog.matched_at == catalog.followed_at
+
+
+def test_rolled_tables_come_slower_in_a_busier_process_but_still_come(
+    publisher, catalog, monkeypatch
+):
+    for placement in range(120):
+        publisher.commit(placement, "rolled")
+    follow(catalog, publisher)
+    cpu_seconds = accumulate([0, 0, 0.5, 0.8, 1, 3, 0])
+    clock = Mock(monotonic=count().__next__, process_time=cpu_seconds.__next__)
+    monkeypatch.setattr(pacing, "time", clock)
+    paced = Pacing()
+    rests = [paced.fetch_a_slice([catalog]) / LEISURELY.rest for _ in range(6)]
+    assert rests == pytest.approx([1, 2, 5, 10, 10, 1])
 
 
 def test_the_garbage_collector_has_no_tables_to_walk(catalog):

@@ -14,6 +14,7 @@ from bidshade.store.base import Store
 
 log = logging.getLogger(__name__)
 NAMES_FOR_A_TABLE = 16  # that can be looked over in the time of fetching one table
+_KEY = np.dtype(">u8")  # sorts as the store's index does, so a slice reads few of its pages
 
 
 class Listing(Struct, gc=False):
@@ -32,7 +33,7 @@ class Wanted:
 
     def __init__(self) -> None:
         self._runs: dict[int, list[bytes]] = {}
-        self._shard, self._keys = 0, np.empty(0, np.uint64)
+        self._shard, self._keys = 0, np.empty(0, _KEY)
 
     def __bool__(self) -> bool:
         return bool(self._runs or len(self._keys))
@@ -45,7 +46,7 @@ class Wanted:
         if not len(self._keys):
             self._shard = next(iter(self._runs))
             # Not np.unique, whose first call holds up requests to import a module.
-            keys = np.sort(np.frombuffer(b"".join(self._runs.pop(self._shard)), np.uint64))
+            keys = np.sort(np.frombuffer(b"".join(self._runs.pop(self._shard)), _KEY))
             self._keys = keys[np.append(True, keys[1:] != keys[:-1])]
         return self._shard, self._keys[:count].view("V8").tolist()
 

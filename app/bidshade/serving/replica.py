@@ -17,7 +17,7 @@ from bidshade.serving.desk import Desk
 from bidshade.serving.keyring import Keyring
 from bidshade.serving.notices import Check, Item, Reader, UnknownTicket
 from bidshade.serving.outbox import Outbox
-from bidshade.serving.pacing import fetch_a_slice, fetch_everything
+from bidshade.serving.pacing import Pacing, fetch_everything
 from bidshade.serving.shader import Shader
 from bidshade.settings import Settings
 from bidshade.state.entries import Part
@@ -53,6 +53,7 @@ class Replica:
         self.polled_at = time.monotonic()
         self._rules = Rules([])
         self._membership = Membership(store, SERVERS)
+        self._pacing = Pacing()
         self._refreshing = Lock()
         self._stop = Event()
         self._threads: list[Thread] = []
@@ -203,7 +204,7 @@ class Replica:
         with self._refreshing:
             if time.monotonic() >= self.polled_at + POLL_SECONDS:
                 self._poll()
-            rest = fetch_a_slice(self.catalogs.values())
+            rest = self._pacing.fetch_a_slice(self.catalogs.values())
         return self.polled_at + POLL_SECONDS - time.monotonic() if rest is None else rest
 
     def _keep_in_turn(self) -> float:
