@@ -16,7 +16,9 @@ alternatives to explore with. `breaks[k]` is the value above which a higher pric
 
 import math
 import struct
+from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,9 +51,12 @@ def best_bid(
     `stated_floor` is the exchange's own floor, where `floor` has been raised above it.
     """
     _, bands, rows, points, jitter = _header(table)
-    cells = memoryview(table).cast("d")
     first = bands + 2
-    if bands > 1:
+    if bands == 1:
+        # A small table is seldom in the CPU's cache, and a copy waits for memory only once.
+        cells: Sequence[float] = array("d", table)
+    else:
+        cells = memoryview(table).cast("d")
         first += (bisect_right(cells, value, 1, bands) - 1) * (2 + points * (1 + 2 * rows))
     tilt = cells[first - 1]
     scale = ((value / cells[first - 2]) ** tilt or 1.0) if tilt else 1.0
@@ -63,13 +68,13 @@ def best_bid(
     breaks = first + to_rate + points
     at = bisect_left(cells, worth / scale, breaks, breaks + points - 1) - to_rate - points
     bid = cells[at] * scale
-    if floor or tick or not 0 < bid <= value:
+    if floor or tick or not 0.0 < bid <= value:
         legal = _best_legal(cells, first, points, to_rate, scale, at, value, floor, tick, worth)
         if legal is None:
             return None
         at, bid = legal
     if jitter:
-        moved = at + _floor((luck - row - 0.5) * 2 * jitter + 0.5)
+        moved = at + _floor((luck - row - 0.5) * 2.0 * jitter + 0.5)
         if moved != at and first <= moved < first + points:
             price = cells[moved] * scale
             if tick:
@@ -88,13 +93,13 @@ def win_rate_of(table: Table, value: float, floor: float, bid: float) -> float:
     return found[1] if found else curve(table, value, floor).win_rate(bid)
 
 
-def _floor_scale(cells: "memoryview[float]", floor: float) -> float:
+def _floor_scale(cells: Sequence[float], floor: float) -> float:
     scale: float = min(1 + floor / cells[-2], MOST_LIFT) ** cells[-1]
     return scale
 
 
 def _best_legal(
-    cells: "memoryview[float]",
+    cells: Sequence[float],
     first: int,
     points: int,
     to_rate: int,
@@ -135,9 +140,7 @@ def _best_legal(
     return best
 
 
-def _rate_at(
-    cells: "memoryview[float]", first: int, points: int, to_rate: int, price: float
-) -> float:
+def _rate_at(cells: Sequence[float], first: int, points: int, to_rate: int, price: float) -> float:
     """A row's win rate at any price: straight lines from (0, 0) through its points, then flat."""
     above = bisect_right(cells, price, first, first + points)
     if above == first:

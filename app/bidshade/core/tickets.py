@@ -22,7 +22,8 @@ class Sealer:
         self._encrypt = self._ciphers[0].encrypt
 
     def seal(self, contents: bytes) -> str:
-        return b64encode_as_string(self._encrypt(contents, None), _URL_SAFE)
+        encrypt = self._encrypt  # quicker than calling it as if it were a method
+        return b64encode_as_string(encrypt(contents, None), _URL_SAFE)
 
     def open(self, ticket: str) -> bytes | None:
         """The contents, or None unless one of these secrets sealed exactly this text."""

@@ -11,11 +11,11 @@ from bidshade.core.table import Table
 from bidshade.serving.catalog import Book
 from bidshade.state.entries import Part
 
-T = TypeVar("T")
+Drained = TypeVar("Drained", bytearray, list[float])
 
 
-def drain(items: list[T]) -> list[T]:
-    """Empty a list that other threads append to, losing nothing."""
+def drain(items: Drained) -> Drained:
+    """Empty a sequence that other threads append to, losing nothing."""
     taken = items[:]
     del items[: len(taken)]
     return taken
@@ -35,10 +35,11 @@ class Desk:
         self.rule = NO_RULE
         self.rules: dict[str, Rule] = {}
         self.ruled = False  # whether a control or an experiment may apply
-        self._records: list[list[bytes]] = [[] for _ in range(shards)]
+        # One buffer a shard: an object for each bid would push the tables out of the CPU's cache.
+        self._records = [bytearray() for _ in range(shards)]
         # For each shard, the next serial and where the bid's record goes. Both are atomic.
         self.lanes: list[tuple[Callable[[], int], Callable[[bytes], None]]] = [
-            (count(first_serial()).__next__, records.append) for records in self._records
+            (count(first_serial()).__next__, records.extend) for records in self._records
         ]
         self._strangers: dict[str, int] = {}
 
@@ -58,4 +59,4 @@ class Desk:
             names[placement % len(names)][placement] = name
         for shard, bids in enumerate(records):
             if bids or names[shard]:
-                yield shard, Part(self.id, self.name, b"".join(bids), names=names[shard])
+                yield shard, Part(self.id, self.name, bytes(bids), names=names[shard])

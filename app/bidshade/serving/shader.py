@@ -22,7 +22,7 @@ from bidshade.core.tickets import Sealer
 from bidshade.serving.desk import Desk
 
 SOURCES = ("learned", "prior", "fixed", "unshaded", "shadow", "no-bid")
-_pack, _TICKET_SIZE = BID_STRUCT.pack, TICKET_STRUCT.size
+_pack, _TICKET_PART = BID_STRUCT.pack, slice(TICKET_STRUCT.size)
 
 
 class Terms(NamedTuple):
@@ -61,9 +61,8 @@ class Shader:
             terms = self.terms(ask, desk, name, now, table, source)
             table, source, lowest, worth, ratio, cell = terms
 
-        choice = (
-            None if ratio else best_bid(table, value, lowest, tick, worth, self._random(), floor)
-        )
+        random = self._random  # quicker than calling it as if it were a method
+        choice = None if ratio else best_bid(table, value, lowest, tick, worth, random(), floor)
         if choice is None:
             choice, source = self.fall_back(ask, table, source, lowest, worth, ratio)
         advised, own_bid = 0.0, ask.own_bid
@@ -80,7 +79,7 @@ class Shader:
         subject = placement << 8 | cell
         record = _pack(next_serial(), subject, desk.id, now, bid, value, floor, win_rate, advised)
         keep(record)
-        ticket = self.sealer.seal(record[:_TICKET_SIZE])
+        ticket = self.sealer.seal(record[_TICKET_PART])
         if own_bid:
             return ShadowAnswer(bid, win_rate, ticket, source, advised or None)
         return Answer(bid, win_rate, ticket, source)
