@@ -25,23 +25,24 @@ def latency(rig):
                     return np.concatenate(stretches)
             raise RuntimeError("the server never caught up")
 
-        def report(name, latencies):
-            show(f"p99 {name}, over {len(latencies) / rate:.0f} s", _ms(latencies), "ms", *beside)
-            show("  p99.9", _ms(latencies, 99.9), "ms")
-
+        # The machine's speed drifts, so quiet spells come before, between and after.
         with rig.learner():
             rig.settle()
             pacer.latencies(1)  # until the connections are accepted
-            before = pacer.latencies(STEADY_SECONDS)
-            beside = _ms(before), "quiet"
-            show(f"median at {rate:,.0f} requests a second", _ms(before, 50), "ms")
-            report("when quiet", before)
+            quiet = [pacer.latencies(STEADY_SECONDS)]
         with rig.rolling_learner():
-            report("during a roll", until_fetched(rig.has_rolled))
+            spells = {"during a roll": until_fetched(rig.has_rolled)}
+            quiet.append(pacer.latencies(STEADY_SECONDS))
             _break_feeds(rig)
-            report("during a full reload", until_fetched(lambda: True))
-            report("with every outcome reported", pacer.latencies(STEADY_SECONDS, notify=True))
+            spells["during a full reload"] = until_fetched(lambda: True)
+            quiet.append(pacer.latencies(STEADY_SECONDS))
+            spells["with every outcome reported"] = pacer.latencies(STEADY_SECONDS, notify=True)
             rig.settle()
+    quiet = np.concatenate(quiet)
+    show(f"median at {rate:,.0f} requests a second", _ms(quiet, 50), "ms")
+    for name, spell in ({"when quiet": quiet} | spells).items():
+        show(f"p99 {name}, over {len(spell) / rate:.0f} s", _ms(spell), "ms", _ms(quiet), "quiet")
+        show("  p99.9", _ms(spell, 99.9), "ms")
 
 
 def _ms(latencies, percentile=99):
