@@ -110,6 +110,7 @@ def test_the_store_stops_growing_under_steady_traffic(either_fleet, tmp_path):
         # The feed is a ring, whose bytes depend on how the turns happened to fall into commits.
         feed, _ = store.scan(0, FEED_SPACE, None, 10_000)
         assert len(feed) <= FEED_LENGTH
+        assert max(map(len, feed.values())) < 600  # one turn's changes, however many went before
         return (tmp_path / "everything").stat().st_size - sum(map(len, feed.values()))
 
     early, settled, late = (

@@ -98,16 +98,19 @@ def test_a_reload_keeps_serving_the_old_tables_and_then_drops_the_removed(publis
     assert tables(catalog) == publisher.tables
 
 
-def test_what_notices_taught_comes_first_and_fastest(publisher, catalog):
+def test_what_notices_taught_comes_first_and_fastest(publisher, catalog, monkeypatch):
     publisher.commit(0, "rolled")
     publisher.commit(1, feed=False)
     publisher.commit(2)
     follow(catalog, publisher)
+    idle = Mock(monotonic=count(catalog.matched_at, 0.001).__next__, process_time=lambda: 0)
+    monkeypatch.setattr(pacing, "time", idle)
     fetch_a_slice = Pacing().fetch_a_slice
     assert fetch_a_slice([catalog]) <= BRISK.rest
+    assert BRISK.tables / BRISK.rest > LEISURELY.tables / LEISURELY.rest
     stale = {name for name, table in tables(catalog).items() if table != publisher.tables[name]}
     assert stale == {"p0", "p1"}
-    assert min(iter(lambda: fetch_a_slice([catalog]), None)) >= LEISURELY.rest
+    assert set(iter(lambda: fetch_a_slice([catalog]), None)) == {LEISURELY.rest}
     assert tables(catalog) == publisher.tables
 
 
