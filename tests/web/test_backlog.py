@@ -46,9 +46,12 @@ class Loop:
         return waits
 
 
+@pytest.mark.parametrize("seconds", [60e-6, 400e-6], ids=["single", "batch"])
 @pytest.mark.parametrize("load", [1.25, 2])
-def test_past_capacity_most_of_it_is_answered_in_time_and_then_all_is_normal(monkeypatch, load):
-    loop = Loop(monkeypatch, 60e-6)
+def test_past_capacity_most_of_it_is_answered_in_time_and_then_all_is_normal(
+    monkeypatch, load, seconds
+):
+    loop = Loop(monkeypatch, seconds)
     waits = loop.arrivals(load, 3)
     in_time = sum(wait is not None and wait < LONGEST_WAIT for wait in waits)
     assert in_time > 0.7 * len(waits) / load

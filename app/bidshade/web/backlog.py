@@ -9,9 +9,10 @@ import asyncio
 import math
 from time import perf_counter
 
-ALWAYS_ANSWERED = 64  # at a time, however large: so few are a caller's choice, and not a backlog
+LEAST_BACKLOG = 64  # requests at a time, however large: fewer are a caller's choice
 PATIENCE_SECONDS = 0.1  # of late turns before any refusal, so a burst or a stall is worked off
-REFUSING_SECONDS = 0.5  # after the last refusal, for which the next needs no such patience
+REFUSING_SECONDS = 0.3  # after the last refusal, for which the next needs no such patience
+MEMORY_SECONDS = 0.1  # of turns, for the time of an answer, so that one stall hardly counts
 TURN_SHARE = 0.4  # of the longest wait
 MOST_REFUSING_SHARE, MOST_EXCESS_SECONDS = 0.2, 0.03  # of the time, and beyond that share
 HOLD_SECONDS, HOLDING_SECONDS = 0.25, 1.0  # for one refusal, and until they are next sent at once
@@ -23,6 +24,7 @@ class Backlog:
         self._began = self._ended = self._refused_at = 0.0
         self._answered = self._refused = self._queued = 0  # in this turn
         self._room = math.inf  # for answers in a turn
+        self._recent_answers = self._recent_seconds = 0.0
         self._late_seconds = self._excess_seconds = 0.0
         self._refusing_until = self._holding_until = 0.0
 
@@ -61,7 +63,7 @@ class Backlog:
         now = perf_counter()
         seconds, taken = now - self._began, self._answered + self._refused
         waiting = taken + self._queued
-        if waiting > ALWAYS_ANSWERED and seconds * waiting / taken > self._longest_wait:
+        if waiting > LEAST_BACKLOG and seconds * waiting / taken > self._longest_wait:
             idle = self._began - self._ended
             self._late_seconds = max(self._late_seconds - idle, 0.0) + seconds
             if self._late_seconds > PATIENCE_SECONDS:
@@ -69,5 +71,8 @@ class Backlog:
         else:
             self._late_seconds = 0.0
         if now < self._refusing_until:
-            self._room = max(self._answered * self._turn_seconds / seconds, ALWAYS_ANSWERED)
+            kept = math.exp(-seconds / MEMORY_SECONDS)
+            self._recent_answers = self._recent_answers * kept + self._answered
+            self._recent_seconds = self._recent_seconds * kept + seconds
+            self._room = max(self._turn_seconds * self._recent_answers / self._recent_seconds, 1)
         self._began, self._ended, self._answered, self._refused = 0.0, now, 0, 0
