@@ -2,13 +2,12 @@
 
 import time
 
-from msgspec import structs
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from bidshade.core.labels import carries
 from bidshade.operations.control_edits import ScopeQuery
 from bidshade.operations.inspection import PAUSE_SECONDS
-from bidshade.state.control_history import read_changes
+from bidshade.state.control_history import ControlChange, read_changes
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import SHARED, Store
 
@@ -20,18 +19,7 @@ class HistoryQuery(ScopeQuery):
     before: int | None = Field(None, ge=1, description="A change's number, to page back from.")
 
 
-class PastChange(BaseModel):
-    number: int
-    time: float
-    exchange: str | None
-    placement: str | None
-    labels: dict[str, str] | None
-    field: str
-    old: bool | float | None
-    new: bool | float | None
-
-
-def find_history(store: Store, asked: HistoryQuery) -> list[PastChange]:
+def find_history(store: Store, asked: HistoryQuery) -> list[ControlChange]:
     scope, found = asked.scope(), []
     for page in read_changes(Transaction(store, SHARED), asked.before):
         found += [
@@ -44,4 +32,4 @@ def find_history(store: Store, asked: HistoryQuery) -> list[PastChange]:
         if len(found) >= asked.limit:
             break
         time.sleep(PAUSE_SECONDS)
-    return [PastChange(**structs.asdict(change)) for change in found[: asked.limit]]
+    return found[: asked.limit]

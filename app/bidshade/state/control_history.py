@@ -1,8 +1,9 @@
 """What changed in the controls, and when. It is committed with the change itself."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
 from bidshade.core.controls import Control, Rule
 from bidshade.core.store_keys import CHANGES_COUNT_KEY, CHANGES_SPACE, change_key
@@ -12,7 +13,8 @@ MOST_KEPT = 100_000
 PAGE = 500
 
 
-class ControlChange(Struct, array_like=True):
+@dataclass(frozen=True)
+class ControlChange:
     number: int
     time: float
     exchange: str | None

@@ -14,8 +14,9 @@ from bidshade.operations.control_edits import (
     rotate_key,
     sets_anything,
 )
-from bidshade.operations.control_history import HistoryQuery, PastChange, find_history
+from bidshade.operations.control_history import HistoryQuery, find_history
 from bidshade.operations.unmatched import Matcher, Unmatched
+from bidshade.state.control_history import ControlChange
 from bidshade.state.shared import Shared, existing_shared
 from bidshade.store.base import StoreError
 from bidshade.web.admin.access import AdminRoute, ThisEditor, ThisView
@@ -44,7 +45,7 @@ class Controls(BaseModel):
 
 
 class History(BaseModel):
-    changes: list[PastChange]
+    changes: list[ControlChange]
 
 
 class Rotation(BaseModel, extra="forbid", strict=True):
