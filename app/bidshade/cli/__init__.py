@@ -1,6 +1,7 @@
 """The `bidshade` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -51,6 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with _naming_the_extra():
             options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`; the last flush would fail too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (UserError, StoreError, OSError) as error:
         sys.exit(f"bidshade: {error}")
     except KeyboardInterrupt:
