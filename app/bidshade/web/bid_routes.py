@@ -46,7 +46,7 @@ METHODS = {
 }
 HEALTH_PATHS = ("/healthz", "/")  # on the public port; load balancers check / unless told otherwise
 BIDS_A_TURN = 256  # then other requests get the event loop
-AT_ONCE_BYTES = 16_384  # about as many
+AT_ONCE_BYTES = 32_000  # as many, or half as many with every field
 LONG_PAIR_BYTES = 131_072  # a longer one may hold so many bids that it is left to a thread
 OVERLOADED = "more bids are asked for than can be answered in time: use your fallback"
 _JSON = (b"content-type", b"application/json")
@@ -181,6 +181,8 @@ class BidRoutes:
         try:
             asked = self._impressions.body(body)
             if isinstance(asked, list):
+                if len(asked) > BIDS_A_TURN:
+                    return None
                 route, reply = "/shade batch", _encode(self._shade_some(asked))
             elif batch:
                 return None

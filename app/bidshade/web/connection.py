@@ -50,7 +50,7 @@ class Connection(HttpToolsProtocol):
         routes: BidRoutes = self.app
         self.flow, self._port = _Flow(transport), routes.port_at(self.server)
         self.held_bytes, self.queued = 0, False
-        self._at_once_bytes = 0 if self._port.public else PIECE_BYTES
+        self._at_once_bytes = 0 if self._port.public else MOST_HEAD_BYTES
         self._offset = 0  # into the unparsed input
         self._head_bytes = 0  # since the parser last got anywhere, so trailers count too
         self._received: object = None  # the scope of the last request that came whole
@@ -79,7 +79,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         flow = self.flow
-        if len(data) <= self._at_once_bytes and not (
+        if self._head_bytes + len(data) <= self._at_once_bytes and not (
             flow.read_paused or flow.write_paused or self.pipeline
         ):
             self._parse(data)
