@@ -4,7 +4,7 @@ import numpy as np
 
 CATEGORIES = {"country": 50, "region": 12, "browser": 8, "device": 5, "consent": 2}
 CAMPAIGNS = 2000
-LESSONS, BIDS_A_LESSON = 8, 5000
+ROUNDS, BIDS_A_ROUND = 8, 5000
 
 
 def every_field(traffic, count):
@@ -35,8 +35,8 @@ def every_field(traffic, count):
 
 def teach_features(rig, service):
     """So that there are effects to look up. A learner must be running."""
-    for _ in range(LESSONS):
-        asks, prices = every_field(rig.traffic, BIDS_A_LESSON)
+    for _ in range(ROUNDS):
+        asks, prices = every_field(rig.traffic, BIDS_A_ROUND)
         answers = zip(service.shade(asks), prices, strict=True)
         service.feedback(
             [

@@ -16,7 +16,7 @@ from bidshade.core.tickets import TICKET_LENGTH
 
 CONNECTIONS, CROWD = 128, 1000
 NOTICES_A_CALL = 100
-MOST_REPORTING = 4  # connections, so that a slow store leaves the rest to bids
+MOST_REPORTING = 32  # connections, so that a slow store leaves the rest to bids
 
 
 @contextmanager
@@ -98,6 +98,8 @@ class Pacer(ExitStack):
                 elif b'"accepted"' not in reply:
                     raise RuntimeError(reply)
             time.sleep(0.0001)  # the learner shares this core
+        if len(self._notices) > 10 * NOTICES_A_CALL:
+            raise RuntimeError("the server did not keep up with the notices")
         return answered - np.arange(total) / rate
 
 

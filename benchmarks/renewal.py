@@ -40,9 +40,7 @@ class Sample:
         surplus, forecast, wins = [], [], []
         for tables in (self.newest, self.served):
             asked = zip(rows.tolist(), values.tolist(), lucks.tolist(), strict=True)
-            chosen = [
-                best_bid(tables.get(at, prior), v, 0.0, None, v, luck) for at, v, luck in asked
-            ]
+            chosen = [best_bid(tables.get(at, prior), v, 0.0, 0, v, luck) for at, v, luck in asked]
             bids, rates = np.array(chosen).T
             chances = ndtr(np.log(bids / levels) / PRICE_SPREAD)
             surplus.insert(0, chances @ (values - bids))
@@ -59,7 +57,7 @@ class Sample:
         needs = np.where(self.taught[touched] >= LEAST_OUTCOMES, GOOD_TABLE, NEW_TABLE)
         update = self.learner.update(*given, needs=needs)
         newest, sizes = self.learner.update(*given).tables, np.zeros(2)
-        self.pool, self.taught = self.pool + SAMPLE * update.lesson, self.taught + counts
+        self.pool, self.taught = self.pool + SAMPLE * update.pooled, self.taught + counts
         for at, state, table, new in zip(
             touched, update.states, update.tables, newest, strict=True
         ):

@@ -41,7 +41,7 @@ class InProcessShader:
         self.serving = ServingProcess(store_of(loaded), loaded, SavedControls(loaded))
         self._shade, self._clock = self.serving.shader.shade, self.serving.view.clock
         self._impression, self._notice = Parser(Impression).item, Parser(Notice).item
-        self.serving.sync.start()
+        self.serving.start()
         _open.add(self)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from bidshade.core.schemas import Action, Answer, Impression, Notice
 from bidshade.learner.worker import Worker
+from bidshade.serving.compiled_decision import compiled_decide
 from bidshade.serving.process import ServingProcess
 from bidshade.settings import Settings, load_settings
 from bidshade.state.shared import edit_shared
@@ -26,6 +27,7 @@ class LocalService:
         self.store = SqliteStore(Path(self._folder.name), durable=False)
         self.serving = ServingProcess(self.store, self.settings)
         self.worker = Worker(self.store, self.settings)
+        self.serving.shader.decide_with(compiled_decide())
         self.serving.sync.refresh()
 
     @property

@@ -61,7 +61,7 @@ def test_algorithm_2_agrees_with_a_brute_force_argmax(unit):
         for _ in range(8):
             value = rng.lognormal(1, 1) * unit
             floor = float(rng.choice([0, rng.uniform(0, 1.1) * value, value]))
-            tick = [None, 0.01 * unit, 0.37 * unit][rng.integers(3)]
+            tick = [0.0, 0.01 * unit, 0.37 * unit][rng.integers(3)]
             worth, luck = value * float(rng.choice([1, 1, 0.3, 1.5, 6])), rng.random()
             row = int(luck * len(curve(table, value).rows))
             candidates = every_candidate(table, value, floor, tick, worth, row)
@@ -85,7 +85,7 @@ def test_every_bid_is_legal_at_any_scale():
         table = pick.choice([STARTING_TABLE, pick.choice(tables)])
         value = pick.choice(EXTREMES) * pick.choice([1, 1, pick.uniform(0.6, 1)])
         floor = pick.choice([0.0, value, value * pick.random(), pick.choice(EXTREMES)])
-        tick = pick.choice([None, value / 7 or None, pick.choice(EXTREMES)])
+        tick = pick.choice([0.0, value / 7, pick.choice(EXTREMES)])
         if choice := best_bid(table, value, floor, tick, value, pick.random()):
             answered += 1
             bid, win_rate = choice
@@ -99,20 +99,20 @@ def test_every_bid_is_legal_at_any_scale():
 
 def test_luck_picks_the_row_but_the_win_rate_is_the_means():
     table = simple_table([1, 2], [[0.5, 0.6], [0.1, 0.9]])
-    assert best_bid(table, 4, 0, None, 4, 0.2) == (1, 0.5)
-    assert best_bid(table, 4, 0, None, 4, 0.7) == (2, 0.6)
+    assert best_bid(table, 4, 0, 0, 4, 0.2) == (1, 0.5)
+    assert best_bid(table, 4, 0, 0, 4, 0.7) == (2, 0.6)
 
 
 def test_jitter_moves_a_bid_evenly_and_no_further_than_it_says():
     table = simple_table(range(1, 10), np.arange(1, 10) / 10, jitter=1.0)
-    bids = Counter(best_bid(table, 10, 0, None, 10, (n + 0.5) / 100)[0] for n in range(100))
+    bids = Counter(best_bid(table, 10, 0, 0, 10, (n + 0.5) / 100)[0] for n in range(100))
     assert bids == {4: 25, 5: 50, 6: 25}
 
 
 def test_only_the_exchanges_own_floor_raises_the_expected_price():
     table = simple_table([2, 4], [0.9, 1], floor_units=1.0, floor_ties=1.0)
-    assert best_bid(table, 10, 1, None, 10, 0) == (4, 0.9)
-    assert best_bid(table, 10, 1, None, 10, 0, stated_floor=0) == (2, 0.9)
+    assert best_bid(table, 10, 1, 0, 10, 0) == (4, 0.9)
+    assert best_bid(table, 10, 0, 0, 10, 0, lowest=1) == (2, 0.9)
 
 
 def test_a_cut_or_foreign_table_is_not_whole():

@@ -35,8 +35,9 @@ def test_a_multiple_stays_and_the_next_float_moves_a_whole_tick(tick):
 def test_rounding_agrees_with_decimal_arithmetic_up_to_a_floats_last_digits():
     rng = np.random.default_rng(1)
     for _ in range(5000):
-        tick = Decimal(int(rng.choice([1, 3, 25, 7919]))).scaleb(int(rng.integers(-15, 3)))
-        price = float(tick) * 10 ** rng.uniform(-2, 14.99)
+        digits = int(rng.choice([1, 3, 25, 7919]))
+        tick = Decimal(digits).scaleb(int(rng.integers(-15, 1)))
+        price = float(tick) * 10 ** rng.uniform(-2, 14.99) / digits
         count = int(Decimal(price) // tick)
         near = [float(tick * max(count + step, 0)) for step in (-1, 0, 1, 2)]
         assert round_down(price, float(tick)) == max(one for one in near if one <= price)

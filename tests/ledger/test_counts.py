@@ -24,7 +24,7 @@ def service():
 
 
 @pytest.fixture
-def lessons(monkeypatch):
+def taught(monkeypatch):
     """The net weight of each distinct outcome that the learners were given."""
     net, train = Counter(), Trainer.train
 
@@ -73,15 +73,15 @@ def test_notices_give_their_right_answer(service, notices, counts, case):
     ("given", "learned"),
     [(0, "0.0"), (0.5, "0.5"), ("0.5", "0.5"), (19.4, "nan"), ("NaN", "nan"), (True, "nan")],
 )
-def test_only_a_possible_price_is_learned(service, lessons, given, learned):
+def test_only_a_possible_price_is_learned(service, taught, given, learned):
     for at, ticket in enumerate(service.tickets(40, own_bid=2.0)):  # these earn trust
         service.tell(ticket, won=True, min_to_win=0.3 + 0.04 * at)
     service.advance()
-    lessons.clear()
+    taught.clear()
     [ticket] = service.tickets(own_bid=2.0)
     service.tell(ticket, won=True, min_to_win=given)
     service.advance()
-    assert lessons == {(True, 2.0, learned): 1}
+    assert taught == {(True, 2.0, learned): 1}
 
 
 def test_silence_is_a_loss_after_the_window_until_a_win_reverses_it(service):
@@ -160,9 +160,9 @@ NOTICES = st.fixed_dictionaries(
 
 @settings(max_examples=60)
 @given(st.lists(NOTICES, min_size=1, max_size=4), st.randoms(use_true_random=False))
-def test_any_order_and_repetition_gives_the_same_counts_and_lessons(lessons, notices, rng):
+def test_any_order_and_repetition_gives_the_same_counts_and_outcomes(taught, notices, rng):
     def play(sequence, waits):
-        lessons.clear()
+        taught.clear()
         with Local(learner="bayesmab") as service:
             [ticket], others = service.tickets(own_bid=2.0), service.tickets(20, "other", own_bid=1)
             service.feedback([Notice(other, won=True) for other in others])
@@ -171,7 +171,7 @@ def test_any_order_and_repetition_gives_the_same_counts_and_lessons(lessons, not
                     service.advance(wait)
                 service.tell(ticket, **notice)
             service.advance(3000)
-            net = {lesson: weight for lesson, weight in lessons.items() if weight}
+            net = {outcome: weight for outcome, weight in taught.items() if weight}
             return service.counts(), pytest.approx(service.total("spend")), net
 
     shuffled = notices + rng.choices(notices, k=3)

@@ -64,7 +64,7 @@ def test_it_bids_a_reported_spike_exactly():
     rng = np.random.default_rng(1)
     prices = np.where(rng.random(4000) < 0.3, 1.2345678, rng.lognormal(0, 0.5, 4000))
     _, table = learn(*np.split(auctions(4000, price_on=[True, False], prices=prices), 8))
-    assert {best_bid(table, 2.7, 0, None, 2.7, luck)[0] for luck in (0.1, 0.5, 0.9)} == {1.2345678}
+    assert {best_bid(table, 2.7, 0, 0, 2.7, luck)[0] for luck in (0.1, 0.5, 0.9)} == {1.2345678}
 
 
 def test_a_price_at_the_floor_means_at_most_the_floor():
@@ -137,7 +137,7 @@ def test_reversals_pair_up_with_their_replacements_among_identical_auctions():
 
 def test_a_new_placement_starts_from_its_exchange():
     cheap = np.random.default_rng(3).lognormal(np.log(0.5), 0.5, 6000)
-    pool = LEARNER.update([None] * 60, auctions(6000, placements=60, prices=cheap), EMPTY, 0).lesson
+    pool = LEARNER.update([None] * 60, auctions(6000, placements=60, prices=cheap), EMPTY, 0).pooled
     assert LEARNER.prior(EMPTY) is None
     for table in (LEARNER.prior(pool), learn(auctions(1, prices=cheap[:1]), pool=pool)[1]):
         assert curve(table, 3.0).win_rate(0.5) == pytest.approx(0.5, abs=0.12)
@@ -171,7 +171,7 @@ def test_only_traffic_earns_a_large_state_and_idleness_loses_it():
     batches = np.split(auctions(1000), 4)
     state, table = learn(*batches)
     assert 2048 < len(table) <= 24 * 1024
-    crowded = LEARNER.update([None], batches[0], EMPTY, 0).lesson * 1e5
+    crowded = LEARNER.update([None], batches[0], EMPTY, 0).pooled * 1e5
     idle, _ = learn(NONE, state=state, now=3600.0 * 240)
     assert learn(NONE, state=idle, now=3600.0 * 240)[0] == idle
     demoted = learn(NONE, state=idle, now=3600.0 * 241)
@@ -219,7 +219,7 @@ def test_no_history_breaks_a_placement(seed):
     for _ in range(40):
         now += rng.choice([0, 1, 600, 4000, 1e6], p=[0.3, 0.3, 0.2, 0.17, 0.03])
         update = LEARNER.update([state], hostile(rng, unit, now), pool, now)
-        (state,), (table,), pool = update.states, update.tables, pool + update.lesson
+        (state,), (table,), pool = update.states, update.tables, pool + update.pooled
         assert is_whole(table)
         learned = curve(table, unit)
         assert (learned.prices[1:] >= learned.prices[:-1]).all()

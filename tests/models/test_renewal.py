@@ -7,7 +7,7 @@ from bidshade.core.learner import GOOD_TABLE, HONEST, UNCHANGED, Feedback
 from tests.models.test_adaptive import EMPTY, LEARNER, NONE, auctions, learn, rates
 
 SERVED = np.array([GOOD_TABLE])
-CROWDED = LEARNER.update([None], auctions(500), EMPTY, 0).lesson * 1e6  # keeps a placement thin
+CROWDED = LEARNER.update([None], auctions(500), EMPTY, 0).pooled * 1e6  # keeps a placement thin
 POOLS = pytest.mark.parametrize("pool", [EMPTY, CROWDED], ids=["busy", "thin"])
 
 

@@ -38,17 +38,17 @@ def test_it_checks_input_as_the_service_does(tmp_path):
         shader.shade("p", 1)
 
 
-def test_a_forked_copy_refuses_to_bid_and_no_compiler_is_loaded(tmp_path):
+def test_a_forked_copy_refuses_to_bid(tmp_path):
     program = """if True:
         import os, sys
         from bidshade.inprocess import InProcessShader
         shader = InProcessShader(data_dir=sys.argv[1])
         if os.fork():
             os.wait()
-        print(shader.shade("p", 1).source, "numba" in sys.modules)
+        print(shader.shade("p", 1).source)
     """
     result = subprocess.run(
         [sys.executable, "-c", program, tmp_path], capture_output=True, text=True
     )
-    assert result.stdout == "prior False\n"
+    assert result.stdout == "prior\n"
     assert "before a fork" in result.stderr

@@ -101,7 +101,7 @@ def test_a_taken_port_and_a_store_made_otherwise_are_refused(tmp_path):
         assert "in use" in run_command("serve", **settings).stderr
 
 
-def test_a_serving_process_loads_no_compiler():
-    modules = "sys, bidshade.cli.commands.serve, bidshade.web.server"
+def test_commands_that_only_ask_a_server_load_no_compiler():
+    modules = "sys, bidshade.cli.commands.explain, bidshade.cli.commands.control"
     program = f"import {modules}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

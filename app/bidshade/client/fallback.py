@@ -8,13 +8,13 @@ SOURCE = "fallback"
 
 def fallback(ask: Impression, ratio: float | None) -> Answer:
     """It has no ticket. With no `ratio`, first-price auctions get no bid."""
-    value, floor, tick = unshaded_value(ask), ask.floor or 0.0, ask.tick
+    value, floor, tick = unshaded_value(ask), ask.floor or 0.0, ask.tick or 0.0
     if ask.at and ask.at != 1:
         return Answer(unshaded_bid(ask), None, None, SOURCE)
     if ask.own_bid:
         return ShadowAnswer(ask.own_bid, None, None, SOURCE, None)
     highest = highest_bid(value, floor, tick)
-    if highest is None or ratio is None:
+    if not highest or ratio is None:
         return Answer(None, None, None, SOURCE)
     if ask.max_shade is not None:
         ratio = max(ratio, 1 - ask.max_shade)

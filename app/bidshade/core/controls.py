@@ -94,7 +94,7 @@ class Rule(NamedTuple):
 
     max_shade: float = 1.0
     win_bonus: float = 0.0
-    fixed_ratio: float | None = None
+    fixed_ratio: float = 0.0  # none
     max_bid: float = math.inf
     frozen: bool = False
 

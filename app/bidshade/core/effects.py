@@ -65,7 +65,7 @@ class Shifter:
                     self._by_placement.setdefault(placement, []).append((effect.names[1], shifts))
             else:
                 self._pairs.append((effect.names[0], effect.names[1], _spelled(inner)))
-        self.featureless = self.shift(PLACEMENT, {})
+        self.featureless = self.shift(PLACEMENT, {PLACEMENT: None})  # every feature is absent
 
     def parts(self, placement: str, features: Features) -> Iterator[tuple[tuple[str, ...], float]]:
         """The terms of `shift`, less the base."""
@@ -74,7 +74,9 @@ class Shifter:
             if shift := alone.shift(placement, features):
                 yield effect.names, shift
 
-    def shift(self, placement: str, features: Features) -> float:
+    def shift(self, placement: str, features: Features | None) -> float:
+        if not features:
+            return self.featureless
         total, entry = self._base, features.get
         for name, shifts in self._singles:
             total += shifts.get(entry(name), 0.0)

@@ -34,7 +34,7 @@ UNCHANGED: Table = b""
 class Update:
     states: list[bytes]
     tables: list[Table | None]  # None while the exchange's prior should answer
-    lesson: Floats  # to add to the exchange's pool
+    pooled: Floats  # to add to the exchange's pool
     # For each outcome, the log price that it points to and the precision of that. See `effects`.
     readings: Floats | None = None
 
@@ -55,7 +55,7 @@ class Learner(Protocol):
     """Turns outcomes into win-rate tables. It is pure: the same arguments give the same result.
 
     A state is one placement's posterior, as bytes that begin with a format version. A pool is what
-    an exchange's placements have taught: the sum of their lessons, multiplied by `pool_discount`
+    an exchange's placements have taught: the sum of their `pooled`, multiplied by `pool_discount`
     each period. Being a sum, it can be kept in parts by learners that never meet.
     """
 

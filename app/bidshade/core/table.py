@@ -21,7 +21,6 @@ value's place, both to find the band and to tilt it, so that spikes can stay at 
 
 import math
 import struct
-from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,18 +36,24 @@ LEVELS = 12
 MOST_LIFT = 1e6
 _NO_SURPLUS = -math.inf
 HEADER = struct.Struct("<BBBBf")  # layout, bands, rows, points, jitter
-_header = HEADER.unpack_from
-_floor = math.floor  # quicker than int() and round()
+
+
+def header_of(table: Table) -> tuple[int, int, int, int, float]:
+    return HEADER.unpack_from(table)
+
+
+def cells_of(table: Table) -> Sequence[float]:
+    return memoryview(table).cast("d")
 
 
 def best_bid(
     table: Table,
     value: float,
     floor: float,
-    tick: float | None,
+    tick: float,
     worth: float,
     luck: float,
-    stated_floor: float | None = None,
+    lowest: float = 0.0,
     shift: float = 0.0,
 ) -> tuple[float, float] | None:
     """Algorithm 2: the legal bid with the most `win rate * (worth - bid)`, and its win rate.
@@ -56,30 +61,13 @@ def best_bid(
     The candidates are the floor and the table's prices, each rounded up to a tick. `worth` is the
     value unless surplus is being traded for wins. `luck`, uniform in [0, 1), picks the row and then
     moves the bid by up to `jitter` prices. None means that no price of the table fits the value.
-    `stated_floor` is the exchange's own floor, where `floor` has been raised above it.
+    `lowest` raises the floor for the bid alone: only the exchange's own floor foretells prices.
     """
-    layout, bands, rows, points, jitter = _header(table)
-    first, key = bands + 2, value
-    if bands == 1:
-        # A small table is seldom in the CPU's cache, and a copy waits for memory only once.
-        cells: Sequence[float] = array("d", table)
-    else:
-        cells = memoryview(table).cast("d")
-        if layout == BY_LEVEL:
-            key = _level(cells, value, shift)
-        first += (bisect_right(cells, key, 1, bands) - 1) * (2 + points * (1 + 2 * rows))
-    tilt = cells[first - 1]
-    scale = ((key / cells[first - 2]) ** tilt or 1.0) if tilt else 1.0
-    if shift and layout == SHIFTED:
-        scale *= math.exp(shift)
-    if floor and cells[-1]:
-        scale = scale * _floor_scale(cells, floor if stated_floor is None else stated_floor) or 1.0
-    row, to_rate = 0, points
-    if rows > 1:
-        luck *= rows
-        row = _floor(luck)
-        luck -= row
-        to_rate += 2 * points * row
+    _, _, rows, points, jitter = header_of(table)
+    cells = cells_of(table)
+    first, scale = _find_band(table, value, floor, shift)
+    floor, row = max(floor, lowest), min(math.floor(luck * rows), rows - 1)
+    luck, to_rate = luck * rows - row, points * (1 + 2 * row)
     end, to_break = first + points, to_rate + points
     at = bisect_left(cells, worth / scale, first + to_break, end + to_break - 1) - to_break
     bid = cells[at] * scale
@@ -89,7 +77,7 @@ def best_bid(
             return None
     steps = (luck - 0.5) * 2.0 * jitter + 0.5
     if not 0.0 <= steps < 1.0:
-        moved = at + _floor(steps)
+        moved = at + math.floor(steps)
         if first <= moved < end:
             price = cells[moved] * scale
             if tick:
@@ -97,29 +85,42 @@ def best_bid(
             if floor < price < value:
                 at, bid = moved, price
     if tick or bid == floor:
-        return bid, _rate_at(cells, first, end, points, bid / scale, at)
+        return bid, _rate_at(cells, first, end, points, bid / scale)
     return bid, cells[at + points]
 
 
 def win_rate_of(table: Table, value: float, floor: float, bid: float, shift: float = 0.0) -> float:
     """The mean win rate of a bid that was chosen some other way."""
-    # With the bid as both floor and worth, nothing beats it; and this luck moves it nowhere.
-    found = best_bid(table, value, bid, None, bid, 0.5 / table[2], floor, shift)
-    return found[1] if found else curve(table, value, floor, shift).win_rate(bid)
+    first, scale = _find_band(table, value, floor, shift)
+    points = header_of(table)[3]
+    return _rate_at(cells_of(table), first, first + points, points, bid / scale)
+
+
+def _find_band(table: Table, value: float, floor: float, shift: float) -> tuple[int, float]:
+    """The cell of the band's first price, and what its prices are multiplied by."""
+    layout, bands, rows, points, _ = header_of(table)
+    cells = cells_of(table)
+    key = _level(cells, value, shift) if layout == BY_LEVEL else value
+    first = bands + 2 + (bisect_right(cells, key, 1, bands) - 1) * _band_width(rows, points)
+    tilt = cells[first - 1]
+    scale: float = ((key / cells[first - 2]) ** tilt or 1.0) if tilt else 1.0
+    if shift and layout == SHIFTED:
+        scale *= math.exp(shift)
+    if floor and cells[-1]:
+        scale = scale * min(1.0 + floor / cells[-2], MOST_LIFT) ** cells[-1] or 1.0
+    return first, scale
+
+
+def _band_width(rows: int, points: int) -> int:
+    return 2 + points * (1 + 2 * rows)
 
 
 def _level(cells: Sequence[float], value: float, shift: float) -> float:
     """Straight lines between the listed levels, and on past the ends."""
     steps = (math.log(value or 1e-30) - cells[-LEVELS - 4]) / cells[-LEVELS - 3]
-    step = 0 if steps < 1 else _floor(steps) if steps < LEVELS - 2 else LEVELS - 2
+    step = math.floor(min(max(steps, 0.0), LEVELS - 2.0))
     below = cells[step - LEVELS - 2]
     return math.exp(below + (cells[step - LEVELS - 1] - below) * (steps - step) + shift)
-
-
-def _floor_scale(cells: Sequence[float], floor: float) -> float:
-    lift = 1.0 + floor / cells[-2]
-    scale: float = (lift if lift < MOST_LIFT else MOST_LIFT) ** cells[-1]
-    return scale
 
 
 def _best_legal(
@@ -131,7 +132,7 @@ def _best_legal(
     free: int,
     value: float,
     floor: float,
-    tick: float | None,
+    tick: float,
     worth: float,
 ) -> tuple[int, float]:
     """The best cell and bid within floor, tick and value, given the best cell `free` of them.
@@ -150,7 +151,8 @@ def _best_legal(
         price, rate = cells[at] * scale, cells[at + to_rate]
         if rate * (worth - price) > most:
             bid = round_up(price, tick) if tick else price
-            if (surplus := rate * (worth - bid)) > most and floor <= bid <= value:
+            surplus = rate * (worth - bid)
+            if surplus > most and floor <= bid <= value:
                 best_at, best, most = at, bid, surplus
                 if bid == price and at == free:
                     break
@@ -162,35 +164,23 @@ def _best_legal(
         if at < low:
             at, step = free + 1, 1
     if floor:
-        if low < end and floor + (tick or 0.0) < cells[low] * scale:
-            # Most floors would lose even with the win rate of either price beside them.
-            margin, at = worth - floor, low + to_rate
-            if most > 0.0 and cells[at] * margin < most and cells[at - 1] * margin < most:
-                return best_at, best
         lowest = round_up(floor, tick) if tick else floor
         if lowest <= value:
-            rate = _rate_at(cells, first, end, to_rate, lowest / scale, low - 1)
+            rate = _rate_at(cells, first, end, to_rate, lowest / scale)
             if rate * (worth - lowest) >= most:
                 return low - 1, lowest
     return best_at, best
 
 
-def _rate_at(
-    cells: Sequence[float], first: int, end: int, to_rate: int, price: float, at: int
-) -> float:
-    """A row's win rate at any price: straight lines from (0, 0) through its points, then flat.
-
-    `at` is a guess at the cell just below the price, which saves a search if it is right.
-    """
-    below, above = cells[at], cells[at + 1]
-    if not (first <= at < end - 1 and below <= price < above):
-        at = bisect_right(cells, price, first, end) - 1
-        if at < first:
-            return cells[first + to_rate] * (price / cells[first])
-        if at == end - 1:
-            return cells[at + to_rate]
-        below, above = cells[at], cells[at + 1]
+def _rate_at(cells: Sequence[float], first: int, end: int, to_rate: int, price: float) -> float:
+    """A row's win rate at any price: straight lines from (0, 0) through its points, then flat."""
+    at = bisect_right(cells, price, first, end) - 1
+    if at < first:
+        return cells[first + to_rate] * (price / cells[first])
     rate = cells[at + to_rate]
+    if at == end - 1:
+        return rate
+    below, above = cells[at], cells[at + 1]
     return rate + (cells[at + to_rate + 1] - rate) * ((price - below) / (above - below))
 
 
@@ -209,23 +199,20 @@ class Curve:
 
     def win_rate(self, bid: float) -> float:
         points = len(self.prices)
-        cells = memoryview(np.append(self.prices, self.win_rates).tobytes()).cast("d")
-        return _rate_at(cells, 0, points, points, float(bid), 0)
+        cells = cells_of(np.append(self.prices, self.win_rates).tobytes())
+        return _rate_at(cells, 0, points, points, float(bid))
 
 
 def curve(table: Table, value: float, floor: float = 0.0, shift: float = 0.0) -> Curve:
-    layout, bands, rows, points, _ = _header(table)
-    width, whole = 2 + points * (1 + 2 * rows), memoryview(table).cast("d")
-    cells = np.frombuffer(table, np.float64, bands + bands * width)
-    key = _level(whole, value, shift) if layout == BY_LEVEL else value
-    band = int(np.searchsorted(cells[1:bands], key, "right"))
-    block = cells[bands + band * width :][:width]
-    deviations = np.frombuffer(table, np.float16, points, cells.nbytes + 2 * band * points)
-    scale = (key / float(block[0])) ** float(block[1]) or 1.0
-    scale *= math.exp(shift if layout == SHIFTED else 0)
+    _, bands, rows, points, _ = header_of(table)
+    first, scale = _find_band(table, value, floor, shift)
+    width = _band_width(rows, points)
+    block = np.frombuffer(table, np.float64, width - 2, 8 * first)
+    after_bands, band = 8 * bands * (1 + width), (first - bands) // width
+    deviations = np.frombuffer(table, np.float16, points, after_bands + 2 * band * points)
     return Curve(
-        block[2 : 2 + points] * (scale * _floor_scale(whole, floor) or 1.0),
-        block[2 + points :].reshape(rows, 2, points)[:, 0],
+        block[:points] * scale,
+        block[points:].reshape(rows, 2, points)[:, 0],
         deviations.astype(np.float64),
     )
 
@@ -234,11 +221,11 @@ def is_whole(table: Table) -> bool:
     """Whether these bytes have the format and the length that their header promises."""
     if len(table) < HEADER.size:
         return False
-    layout, bands, rows, points, _ = _header(table)
+    layout, bands, rows, points, _ = header_of(table)
     size = 8 * cell_count(layout, bands, rows, points)
     return bool(UNSHIFTED <= layout <= BY_LEVEL and len(table) == size)
 
 
 def cell_count(layout: int, bands: int, rows: int, points: int) -> int:
     tail = 2 + (LEVELS + 2) * (layout == BY_LEVEL)
-    return bands * (3 + points * (1 + 2 * rows)) + (bands * points + 3) // 4 + tail
+    return bands * (1 + _band_width(rows, points)) + (bands * points + 3) // 4 + tail

@@ -1,8 +1,7 @@
 """Bids that test what an exchange has told us: probes and audits. docs/feedback.md explains."""
 
 import math
-
-from msgspec import Struct
+from typing import NamedTuple
 
 # What kind of bid a record is of. An audit's control is left as it was, for comparison.
 USUAL, HELD, PROBE, CEILING_PROBE, AUDIT_DOWN, AUDIT_UP, CONTROL_DOWN, CONTROL_UP = range(8)
@@ -11,30 +10,26 @@ NARROWEST_STEP, WIDEST_STEP = 1 / 32, 1 / 2
 FIRST_PROBE_SHARE, PROBES_TO_HALVE_IT = 0.15, 10
 LEAST_MARGIN = 0.02  # of the way from the usual bid to the highest, which a probe leaves
 CEILING_MARGIN = 0.2  # the same, for a probe of a ceiling
+NOT_PROBING = -1.0
 
 
-class Guidance(Struct, gc=False):
+class Guidance(NamedTuple):
     """What an exchange's feedback so far means for some of its bids."""
 
     reach: float = math.inf
-    probes: float | None = None  # sent with no usual win since; None unless probing
+    probes: float = NOT_PROBING  # sent with no usual win since
     audit_down: float = 0.0  # shares of bids
     audit_up: float = 0.0
     ceiling_share: float = 0.0  # of the bids whose win rate is at least
     near_ceiling: float = 1.0
-    trial_share: float = 0.0  # of all kinds, controls too
-
-    def __post_init__(self) -> None:
-        routine = self.ceiling_share + (1 + CONTROLS_AN_AUDIT) * (self.audit_down + self.audit_up)
-        self.trial_share = routine if self.probes is None else probe_share(self.probes)
-
-    def count_probe(self) -> None:
-        """A probe counts when it is sent, since nothing may ever be heard of it."""
-        self.probes = (self.probes or 0) + 1
-        self.__post_init__()
 
 
-NO_GUIDANCE = Guidance()
+def trial_share(guidance: Guidance) -> float:
+    """Of all kinds, controls too."""
+    if guidance.probes != NOT_PROBING:
+        return probe_share(guidance.probes)
+    audits = guidance.audit_down + guidance.audit_up
+    return guidance.ceiling_share + (1 + CONTROLS_AN_AUDIT) * audits
 
 
 def probe_share(probes: float) -> float:
@@ -45,7 +40,7 @@ def probe_share(probes: float) -> float:
 def audit_step(value: float, bid: float) -> float:
     """A share of the bid: about half the margin, which near the best bid halves the win rate."""
     wanted = min(max((value - bid) / (2 * bid), NARROWEST_STEP), WIDEST_STEP)
-    return math.pow(2, round(math.log2(wanted)))
+    return math.pow(2.0, round(math.log2(wanted)))
 
 
 def trial(
@@ -58,8 +53,8 @@ def trial(
     luck: float,
 ) -> tuple[float, int]:
     """The price and kind of a trial in place of `bid`, for `luck` below the trial share."""
-    if guidance.probes is not None:
-        left = LEAST_MARGIN + (1 - LEAST_MARGIN) * (luck / guidance.trial_share) ** 2
+    if guidance.probes != NOT_PROBING:
+        left = LEAST_MARGIN + (1 - LEAST_MARGIN) * (luck / trial_share(guidance)) ** 2
         return highest - left * (highest - bid), PROBE
     if luck < guidance.ceiling_share:
         if win_rate < guidance.near_ceiling:

@@ -101,7 +101,7 @@ class Posteriors:
             second = self._fit(job, placements[half:], states[half:], late)
             return first[0] + second[0], np.concatenate([first[1], second[1]])
         self._publish(job.learner.name, job.exchange, placements, update, rolled=not len(outcomes))
-        return update.lesson, nothing[1] if update.readings is None else update.readings
+        return update.pooled, nothing[1] if update.readings is None else update.readings
 
     def _need(self, key: bytes, name: bytes) -> int:
         if key not in self._young:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
 
 import numpy as np
 from msgspec import msgpack
@@ -57,13 +57,11 @@ class Requests:
         outcomes = np.frombuffer(history.outcomes, OUTCOME)
         order = np.lexsort((outcomes["time"], outcomes["placement"]))
         outcomes, features = outcomes[order], []
-        shifter = self.trainer.shifters.of(exchange)
-        outcomes["shift"] = shifter.featureless
         if history.features:
             given = msgpack.decode(history.features, type=list[dict[str, Entry] | None])
             features = [given[row] for row in order]
-            each = zip(outcomes["placement"].tolist(), features, strict=True)
-            outcomes["shift"] = [shifter.shift(names[at], one or {}) for at, one in each]
+        each = map(names.__getitem__, outcomes["placement"].tolist()), features or repeat(None)
+        outcomes["shift"] = list(map(self.trainer.shifter_of(exchange).shift, *each))
         outcomes["time"] = np.minimum(outcomes["time"], self.now)
         admit = self.placement_limit.admitting(outcomes["placement"].astype(np.uint64), self.now)
         ids, outcomes["placement"] = np.unique(outcomes["placement"], return_inverse=True)

@@ -96,7 +96,7 @@ class Settler:
         others = [part for part in self.summaries.of_exchange(exchange) if part is not own]
         evidence = [part.evidence for part in (own, *others)]
         admit = self._admitting(exchange, news.bids["ticket"]["subject"] >> 8)
-        timing, shifter = self._timing(exchange), self.trainer.shifters.of(exchange)
+        timing, shifter = self._timing(exchange), self.trainer.shifter_of(exchange)
         settled = ledger.step(self.transaction, news, self.now, timing, admit, evidence, shifter)
         if settled is None:
             return False

@@ -132,7 +132,7 @@ class Shard:
         shard = transaction, summary, context.summaries
         readings = ReadingQueue(*shard)
         trainer = Trainer(
-            posteriors, learners, context.summaries, context.rules, context.shifters, readings
+            posteriors, learners, context.summaries, context.rules, context.shifters.of, readings
         )
         placement_limit = PlacementLimit(
             *shard, trainer, self._new_placements, settings.max_placements

@@ -1,25 +1,34 @@
 """Trains one shard's placements with every learner in use, and keeps the exchanges' pools."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
+from typing import Protocol
 from zlib import crc32
 
 import numpy as np
 
 from bidshade.core.arrays import Floats, Records
 from bidshade.core.controls import Rules
-from bidshade.core.effects import Features
+from bidshade.core.effects import Features, Shifter
 from bidshade.core.learner import Feedback, Learner
 from bidshade.learner.posteriors import Job, Named, Posteriors
-from bidshade.learner.readings import ReadingQueue
 from bidshade.ledger.evidence import latest_findings
 from bidshade.ledger.placement_counts import Placements
-from bidshade.state.effects import Shifters
 from bidshade.state.recent import watch_head
 from bidshade.state.summary import ExchangeSummary, Summaries
 
 MANY_PLACEMENTS = 50  # with fewer, a move of one is too easily taken for a move of all
 MOST_READINGS = 150_000  # a minute: one core learns an exchange's effects, so past this it samples
+
+
+class ReadingSink(Protocol):
+    """Where readings go, to teach an exchange's effects."""
+
+    def send(
+        self, exchange: int, numbers: Floats, placements: list[str], features: Sequence[Features], /
+    ) -> None: ...
+
+    def forget(self, exchange: int, /) -> None: ...
 
 
 class Trainer:
@@ -29,12 +38,12 @@ class Trainer:
         learners: Sequence[Learner],
         summaries: Summaries,
         rules: Rules,
-        shifters: Shifters,
-        readings: ReadingQueue,
+        shifter_of: Callable[[int], Shifter],
+        readings: ReadingSink,
     ) -> None:
         self._posteriors, self.learners = posteriors, learners
         self._summaries, self._rules = summaries, rules
-        self.shifters, self.readings = shifters, readings
+        self.shifter_of, self.readings = shifter_of, readings
 
     def train(
         self,
@@ -54,13 +63,13 @@ class Trainer:
         rows, outcomes["placement"] = np.unique(outcomes["placement"], return_inverse=True)
         named = [(placements.keys[row], placements.names[row]) for row in rows.tolist()]
         own.taught += len(outcomes)
-        doubt = self.shifters.of(exchange).doubt if any(features) else 0.0
+        doubt = self.shifter_of(exchange).doubt if any(features) else 0.0
         feedback = self._feedback(exchange, own, doubt)
         placed = sum(part.placements for part in self._summaries.of_exchange(exchange))
         for learner in self.learners:
             job = Job(learner, exchange, self._pool(exchange, learner), now, feedback)
-            lesson, readings = self._posteriors.learn(job, named, outcomes)
-            self._add_to_pool(exchange, own, learner, lesson)
+            pooled, readings = self._posteriors.learn(job, named, outcomes)
+            self._add_to_pool(exchange, own, learner, pooled)
             if (features or placed >= MANY_PLACEMENTS) and readings[:, 1].any():
                 self._send(exchange, named, outcomes, readings, features)
 
@@ -122,9 +131,9 @@ class Trainer:
         return pool
 
     def _add_to_pool(
-        self, exchange: int, own: ExchangeSummary, learner: Learner, lesson: Floats
+        self, exchange: int, own: ExchangeSummary, learner: Learner, pooled: Floats
     ) -> None:
-        own.pools[learner.name] = (_part(own, learner) + lesson).tobytes()
+        own.pools[learner.name] = (_part(own, learner) + pooled).tobytes()
         prior = learner.prior(self._pool(exchange, learner), self._feedback(exchange, own))
         own.priors[learner.name] = prior or b""
         own.prior_rank = sum(part.taught for part in self._summaries.of_exchange(exchange))

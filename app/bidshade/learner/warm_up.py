@@ -48,8 +48,8 @@ def warm_up(learner: Learner) -> None:
     outcomes["bid"], outcomes["weight"] = outcomes["value"] / 2, 1
     outcomes["won"] = outcomes["bid"] >= outcomes["price"]
     first = learner.update([None], outcomes, pool, 0)
-    learner.update(first.states, outcomes, first.lesson, learner.period)
-    learner.prior(first.lesson)
+    learner.update(first.states, outcomes, first.pooled, learner.period)
+    learner.prior(first.pooled)
 
 
 def collect_less() -> None:

@@ -1,4 +1,4 @@
-"""What learns from outcomes. Placements' models need numba, which a server never imports."""
+"""What learns from outcomes: each placement's model, and the effects of features."""
 
 from bidshade.core.learner import Learner
 from bidshade.core.options import LearnerName, LearnerOptions

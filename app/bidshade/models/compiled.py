@@ -27,11 +27,11 @@ def _fingerprint(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled(function: Callable[Arguments, Result], **options: bool) -> Callable[Arguments, Result]:
     # numba notices changes to a function's own file only, so after an upgrade its cache could hold
     # old code from the files beside it. The cache is named after the function.
     function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):x}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    jit = partial(numba.njit, function, error_model="numpy", **{"nogil": True} | options)
     try:
         dispatcher = jit(cache=True)
     except RuntimeError:  # it can write neither beside the code nor in the home folder

@@ -8,30 +8,26 @@ import numpy as np
 
 from bidshade.core.arrays import Bools, Floats, Ints, Records
 from bidshade.core.controls import NO_RULE, Rules
-from bidshade.core.decision import decide
 from bidshade.core.effects import NO_SHIFTS, Features, Shifter
 from bidshade.core.learner import Learner
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import BID
-from bidshade.core.schemas import Impression
 from bidshade.core.store_keys import table_space
 from bidshade.core.table import Table
 from bidshade.core.trials import USUAL
 from bidshade.learner.posteriors import Posteriors
-from bidshade.learner.readings import ReadingQueue
 from bidshade.learner.train import Trainer
 from bidshade.ledger.placement_counts import Placements
 from bidshade.ledger.price_trust import PriceCheck
 from bidshade.models.effects.model import Model, Readings
+from bidshade.serving.compiled_decision import compiled_decide
 from bidshade.serving.guidance import Guide
-from bidshade.state.effects import Shifters
 from bidshade.state.summary import ExchangeSummary, Summaries
 from bidshade.state.tables import decode_table
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import Store
 
 _EXCHANGE = 1
-_NO_BID = (np.nan, np.nan, USUAL, np.nan)
 _NO_STORE = cast(Store, None)
 
 
@@ -46,10 +42,10 @@ class _LearnedAtOnce:
     """Stands in for the way of readings to an exchange's home shard, and of effects back."""
 
     def __init__(self) -> None:
-        self._model, self.shifter = Model(), NO_SHIFTS
+        self.forget(_EXCHANGE)
 
-    def of(self, _: int) -> Shifter:
-        return self.shifter
+    def forget(self, _: int) -> None:
+        self._model, self.shifter = Model(), NO_SHIFTS
 
     def send(
         self, _: int, numbers: Floats, placements: list[str], features: Sequence[Features]
@@ -68,11 +64,9 @@ class OfflineBidder:
         summaries = Summaries(_NO_STORE, 1)
         summaries.all[0].exchanges[_EXCHANGE] = self._summary
         self._posteriors = Posteriors(self._memory)
-        self._effects = _LearnedAtOnce()
-        readings = cast(ReadingQueue, self._effects)
-        shifters = cast(Shifters, self._effects)
+        effects = self._effects = _LearnedAtOnce()
         self._trainer = Trainer(
-            self._posteriors, [learner], summaries, Rules([]), shifters, readings
+            self._posteriors, [learner], summaries, Rules([]), lambda _: effects.shifter, effects
         )
         self._guide, self._prices = Guide(1), PriceCheck()
         self._tables: dict[int, Table] = {}
@@ -80,12 +74,8 @@ class OfflineBidder:
 
     def shifts(self, placement: Ints, features: Sequence[Features]) -> Floats:
         """What its features add to each log price. `features` has a map for each, or none."""
-        shifter = self._effects.shifter
-        shifts = np.full(len(placement), shifter.featureless)
-        if features:
-            each = zip(placement.tolist(), features, strict=True)
-            shifts[:] = [shifter.shift(str(at), one) for at, one in each]
-        return shifts
+        each = map(str, placement.tolist()), features or repeat(None)
+        return np.fromiter(map(self._effects.shifter.shift, *each), np.float64, len(placement))
 
     def bid(
         self, placement: Ints, value: Floats, floor: Floats, shift: Floats | None = None
@@ -93,19 +83,19 @@ class OfflineBidder:
         """Each impression's bid, or NaN for none, and its `BID` record without the ticket."""
         prior = self._summary.priors.get(self._learner.name) or STARTING_TABLE
         decisions = map(
-            decide,
-            map(Impression, repeat(""), value.tolist(), floor.tolist()),
+            compiled_decide(),
+            zip(value.tolist(), floor.tolist(), repeat(0.0), repeat(1.0), repeat(1.0)),
             map(self._tables.get, placement.tolist(), repeat(prior)),
             repeat(NO_RULE),
             repeat(self._guide.by_shard[0]),
             self._rng.random(len(value)).tolist(),
             repeat(0.0) if shift is None else shift.tolist(),
         )
-        flat = chain.from_iterable(decision or _NO_BID for decision in decisions)
-        bids, *rest = np.fromiter(flat, np.float64, 4 * len(value)).reshape(-1, 4).T
+        flat = np.fromiter(chain.from_iterable(decisions), np.float64, 4 * len(value))
+        bids, *rest = flat.reshape(-1, 4).T
         records = np.zeros(len(bids), BID)
         records["win_rate"], records["kind"], records["advised"] = rest
-        return bids, records
+        return np.where(bids > 0, bids, np.nan), records
 
     def weigh(self, records: Records, outcomes: Records, own: bool, now: float) -> None:
         """Add to the ledger's evidence, which guides later bids, and drop distrusted prices.

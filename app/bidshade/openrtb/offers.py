@@ -77,10 +77,10 @@ class Offer(Struct, gc=False):
         own = self.own
         if bid is None or self.rate == 1:
             return bid
-        floor, tick, wanted = own.floor or 0.0, own.tick, bid / self.rate
+        floor, tick, wanted = own.floor or 0.0, own.tick or 0.0, bid / self.rate
         if own.at == FIXED_PRICE:
             return floor if floor <= unshaded_value(own) else None
-        if (highest := highest_bid(unshaded_value(own), floor, tick)) is None:
+        if not (highest := highest_bid(unshaded_value(own), floor, tick)):
             return None
         if own.at == 2 and wanted > highest * (1 - 1e-12):
             return highest

@@ -7,17 +7,17 @@ from random import Random
 from pydantic import BaseModel
 
 from bidshade.core.controls import Control
-from bidshade.core.decision import FIXED, OFF_TABLE, bounds, decide, mean_luck
+from bidshade.core.decision import FIXED, OFF_TABLE, bounds, mean_luck, terms_of
 from bidshade.core.effects import PLACEMENT, Shifter, category
 from bidshade.core.experiments import Experiment, Group, Splitter
 from bidshade.core.legal import check_own_bid, unshaded_bid
 from bidshade.core.schemas import Impression
 from bidshade.core.table import UNSHIFTED, curve
 from bidshade.core.ticks import round_up
-from bidshade.core.trials import HELD, Guidance
+from bidshade.core.trials import HELD
 from bidshade.operations.control_edits import controls_on
 from bidshade.operations.exchanges import ExchangeState, exchange_state
-from bidshade.operations.preview import Preview, explored, preview
+from bidshade.operations.preview import Preview, bid_with, explored, preview
 from bidshade.serving.shader import Shader, digits
 from bidshade.serving.store_view import StoreView
 
@@ -110,14 +110,12 @@ def _features(shifter: Shifter, ask: Impression, seen: Preview) -> list[FeatureE
     given, effects = {PLACEMENT: ask.placement, **ask.features}, []
     parts = shifter.parts(str(ask.placement), ask.features)
     for names, shift in sorted(parts, key=lambda part: -abs(part[1])):
-        luck, rest = mean_luck(seen.table), seen.shift - shift
-        without = decide(ask, seen.table, seen.rule, Guidance(seen.reach), luck, rest)
         effects.append(
             FeatureEffect(
                 names=list(names),
                 categories=[category(given.get(name)) for name in names],
                 factor=math.exp(shift),
-                bid_without=without[0] if without else None,
+                bid_without=bid_with(ask, seen, mean_luck(seen.table), seen.shift - shift),
             )
         )
     return effects
@@ -127,7 +125,7 @@ def _candidates(ask: Impression, seen: Preview) -> list[Candidate]:
     """Algorithm 2's: the lowest allowed price and the table's prices above it, on ticks."""
     if not seen.bid or seen.kind == FIXED:
         return []
-    lowest, worth, highest = bounds(ask, seen.rule)
+    lowest, worth, highest = bounds(terms_of(ask), seen.rule)
     highest = max(min(highest, seen.reach), seen.bid)
     learned = curve(seen.table, ask.value, ask.floor or 0.0, seen.shift)
     rates: dict[float, float] = {}
@@ -157,7 +155,7 @@ def _placing(ask: Impression, test: Experiment | None, group: Group | None) -> I
 
 
 def _pricing(ask: Impression, seen: Preview, group: Group | None) -> Iterator[str]:
-    rule, (lowest, worth, highest) = seen.rule, bounds(ask, seen.rule)
+    rule, (lowest, worth, highest) = seen.rule, bounds(terms_of(ask), seen.rule)
     if highest < ask.value:
         yield f"No bid may pass {highest:g}, by max_bid or the multiplier."
     if seen.bid is None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bidshade.core.controls import Rule
-from bidshade.core.decision import FIXED, OFF_TABLE, decide, mean_luck
+from bidshade.core.decision import FIXED, OFF_TABLE, decide, mean_luck, terms_of
 from bidshade.core.experiments import Group
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.schemas import Impression
@@ -36,12 +36,12 @@ def preview(exchange: ServedExchange, ask: Impression, group: Group | None = Non
     if group:
         table, source, rule = in_group(group, exchange, name, table, source, rule)
     reach = exchange.guide.by_shard[0].reach
-    shifter = exchange.shifter
-    shift = shifter.shift(name, ask.features) if ask.features else shifter.featureless
-    decision = decide(ask, table, rule, Guidance(reach), mean_luck(table), shift)
-    if decision is None:
+    shift = exchange.shifter.shift(name, ask.features)
+    bid, win_rate, kind, _ = decide(
+        terms_of(ask), table, rule, Guidance(reach), mean_luck(table), shift
+    )
+    if not bid:
         return Preview(None, None, USUAL, "no-bid", table, rule, reach, shift)
-    bid, win_rate, kind, _ = decision
     if kind == OFF_TABLE:
         table, source = STARTING_TABLE, "prior"
     elif kind == FIXED and not group:
@@ -49,10 +49,12 @@ def preview(exchange: ServedExchange, ask: Impression, group: Group | None = Non
     return Preview(bid, win_rate, kind, source, table, rule, reach, shift)
 
 
+def bid_with(ask: Impression, seen: Preview, luck: float, shift: float) -> float | None:
+    bid, *_ = decide(terms_of(ask), seen.table, seen.rule, Guidance(seen.reach), luck, shift)
+    return bid or None
+
+
 def explored(ask: Impression, seen: Preview) -> list[float]:
     """Bids that exploration can lead to."""
     lucks = ((draw + 0.5) / DRAWS for draw in range(DRAWS))
-    decisions = (
-        decide(ask, seen.table, seen.rule, Guidance(seen.reach), luck, seen.shift) for luck in lucks
-    )
-    return [decision[0] for decision in decisions if decision]
+    return [bid for luck in lucks if (bid := bid_with(ask, seen, luck, seen.shift))]

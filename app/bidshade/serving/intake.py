@@ -17,20 +17,50 @@ from bidshade.store.base import StoreError
 
 T = TypeVar("T")
 Waiter = asyncio.Future[BaseException | None]
-CHECKS_A_TURN = 64  # then other requests get the event loop
+CHECKS_A_TURN = 50  # for all requests together, and then bids get the event loop
+UNPACED_CHECKS = 4  # so that lone notices need no turn
 WAITERS_A_TURN = 6  # after a slow call there may be a thousand
+# A commit takes a millisecond from the bids. So if many were made during one, the next waits.
+MANY_BIDS, REST_SECONDS = 8, 0.015
 JOINING_SECONDS = 15  # after an outage, for processes that started in it to publish their keys
+
+
+class Turns:
+    """Lets waiters go on a few in each turn of the event loop, so that bids get in between."""
+
+    def __init__(self, a_turn: int) -> None:
+        self._a_turn = a_turn
+        self._due: deque[tuple[Waiter, BaseException | None]] = deque()
+
+    def wait(self) -> Waiter:
+        self.release([waiter := asyncio.get_running_loop().create_future()], None)
+        return waiter
+
+    def release(self, waiters: Iterable[Waiter], error: BaseException | None) -> None:
+        if not self._due:
+            asyncio.get_running_loop().call_soon(self._wake_some)
+        self._due.extend((waiter, error) for waiter in waiters)
+
+    def _wake_some(self) -> None:
+        for _ in range(min(self._a_turn, len(self._due))):
+            waiter, error = self._due.popleft()
+            if not waiter.done():
+                waiter.set_result(error)
+        if self._due:
+            asyncio.get_running_loop().call_soon(self._wake_some)
 
 
 class GroupCall(Generic[T]):
     """Runs a blocking call in a thread, once for all who asked while it was last running."""
 
-    def __init__(self, call: Callable[[list[T]], object]) -> None:
-        self._call = call
+    def __init__(
+        self, call: Callable[[list[T]], object], count_bids: Callable[[], int] = int
+    ) -> None:
+        self._call, self._count_bids = call, count_bids
         self._thread = ThreadPoolExecutor(1)
         self._items: list[T] = []
         self._waiters: list[Waiter] = []
-        self._answered: deque[tuple[Waiter, BaseException | None]] = deque()
+        self._answered = Turns(WAITERS_A_TURN)
         self._runner: asyncio.Task[None] | None = None
 
     async def join(self, items: Sequence[T]) -> None:
@@ -45,24 +75,16 @@ class GroupCall(Generic[T]):
     async def _run(self, loop: asyncio.AbstractEventLoop) -> None:
         while self._waiters:
             items, waiters = self._take()
-            error = None
+            error, bids = None, self._count_bids()
             try:
                 await loop.run_in_executor(self._thread, self._call, items)
             except Exception as caught:
                 error = caught
                 waiters += self._take()[1]  # they would only wait as long again
-            if not self._answered:
-                loop.call_soon(self._wake_some, loop)
-            self._answered.extend((waiter, error) for waiter in waiters)
+            self._answered.release(waiters, error)
+            if self._count_bids() - bids >= MANY_BIDS:
+                await asyncio.sleep(REST_SECONDS)
         self._runner = None
-
-    def _wake_some(self, loop: asyncio.AbstractEventLoop) -> None:
-        for _ in range(min(WAITERS_A_TURN, len(self._answered))):
-            waiter, error = self._answered.popleft()
-            if not waiter.done():
-                waiter.set_result(error)
-        if self._answered:
-            loop.call_soon(self._wake_some, loop)
 
     def _take(self) -> tuple[list[T], list[Waiter]]:
         taken = self._items, self._waiters
@@ -71,13 +93,20 @@ class GroupCall(Generic[T]):
 
 
 class Intake:
-    def __init__(self, view: StoreView, keyring: Keyring, log_writer: LogWriter) -> None:
+    def __init__(
+        self,
+        view: StoreView,
+        keyring: Keyring,
+        log_writer: LogWriter,
+        count_bids: Callable[[], int],
+    ) -> None:
         self._clock, self._trouble = view.clock, view.trouble
         self._keyring, self._log_writer = keyring, log_writer
         self.reader = CountableReader(keyring.sealer, view.settings, view.summaries)
         self.received: Counter[str] = Counter(dict.fromkeys((*KINDS, "action"), 0))
-        self._commit: GroupCall[Checked] = GroupCall(log_writer.store)
+        self._commit: GroupCall[Checked] = GroupCall(log_writer.store, count_bids)
         self._reread_keys: GroupCall[None] = GroupCall(lambda _: keyring.reread())
+        self._turns = Turns(1)
 
     async def take(
         self, check: Check[T], items: Sequence[T | BadInput], from_bidder: bool
@@ -87,7 +116,7 @@ class Intake:
         rejected: dict[int, BadInput] = {}
         try:
             for need in self._check(check, items, from_bidder, accepted, rejected):
-                await (self._reread_keys.join(()) if need == "keys" else asyncio.sleep(0))
+                await (self._reread_keys.join(()) if need == "keys" else self._turns.wait())
             if accepted:
                 await self._commit.join(accepted)
         except StoreError:
@@ -141,7 +170,7 @@ class Intake:
             raise StoreError("the store has not been reached yet")
         now, keys_are_fresh = int(self._clock()), False
         for index, item in enumerate(items):
-            if index % CHECKS_A_TURN == CHECKS_A_TURN - 1:
+            if index % CHECKS_A_TURN == UNPACED_CHECKS:
                 yield "pause"
             if isinstance(item, BadInput):
                 rejected[index] = item

@@ -22,5 +22,12 @@ class ServingProcess:
         self.bidding = Bidding(self.view, self.keyring.sealer)
         self.shader = self.bidding.shader
         self.log_writer = LogWriter(store, settings.shards, self.view.clock)
-        self.intake = Intake(self.view, self.keyring, self.log_writer)
+        self.intake = Intake(self.view, self.keyring, self.log_writer, self.shader.count)
         self.sync = StoreSync(self.view, self.bidding, self.keyring, self.log_writer, saved)
+
+    def start(self) -> None:
+        # Imported late, so that commands which only ask a server need not load the compiler.
+        from bidshade.serving.compiled_decision import compile_aside
+
+        compile_aside(self.shader.decide_with)
+        self.sync.start()

@@ -6,7 +6,7 @@ from random import Random
 from msgspec import msgpack
 
 from bidshade.core.controls import NO_RULE, Rule
-from bidshade.core.decision import FIXED, decide
+from bidshade.core.decision import FIXED, Decide, decide, terms_of
 from bidshade.core.effects import Features
 from bidshade.core.experiments import Group, Splitter
 from bidshade.core.legal import check_own_bid, unshaded_bid
@@ -41,6 +41,10 @@ class Shader:
         self.answered = dict.fromkeys(SOURCES, 0)
         self._open_exchange = open_exchange
         self._random = rng.random
+        self._decide: Decide = decide
+
+    def decide_with(self, quicker: Decide) -> None:
+        self._decide = quicker
 
     def shade(self, ask: Impression, now: int) -> Answer:
         name = ask.placement
@@ -49,13 +53,15 @@ class Shader:
         exchange = self.exchanges.get(ask.exchange) or self.exchange_of(ask.exchange)
         if ask.at and ask.at != 1:
             return self._unticketed(ask, exchange.rule_for(name, ask.labels))
+        buffers, guide = exchange.buffers, exchange.guide
         if known := exchange.tables.get(name):
-            placement, table, source = known.placement, known.table, "learned"
+            placement, shard, table, source = known.placement, known.shard, known.table, "learned"
         else:
             placement, table, source = exchange.id_of(name), exchange.prior, "prior"
-        buffers, guide = exchange.buffers, exchange.guide
-        shard = shard_of(placement, len(buffers))
-        guidance = guide.by_placement.get(name) or guide.by_shard[shard]
+            shard = shard_of(placement, len(buffers))
+        guidance = guide.by_shard[shard]
+        if guide.by_placement:
+            guidance = guide.by_placement.get(name, guidance)
         rule, cell, own_bid = NO_RULE, 0, ask.own_bid
         if exchange.ruled:
             rule = exchange.rule_for(name, ask.labels)
@@ -71,31 +77,28 @@ class Shader:
         if own_bid:
             guidance = Guidance(guidance.reach)  # advice is never a trial
 
-        random = self._random  # quicker than calling it as if it were a method
+        random, decide = self._random, self._decide  # quicker than calling them as methods
         features = ask.features
-        shifter = exchange.shifter
-        shift = shifter.shift(name, features) if features else shifter.featureless
-        decision = decide(ask, table, rule, guidance, random(), shift)
-        value, floor = ask.value, ask.floor or 0.0
+        shift = exchange.shifter.shift(name, features)
+        value, floor, tick, multiplier, _ = terms = terms_of(ask)
+        bid, win_rate, kind, usual = decide(terms, table, rule, guidance, random(), shift)
         if own_bid:
             check_own_bid(own_bid, value, floor)
-            advised = decision[0] if decision else 0.0
-            decision = own_bid, win_rate_of(table, value, floor, own_bid, shift), USUAL, advised
+            win_rate = win_rate_of(table, value, floor, own_bid, shift)
+            bid, kind, usual = own_bid, USUAL, bid
             source, cell = ("own", cell) if cell else ("shadow", SHADOW_GROUP * BUCKETS)
-        elif decision is None:
+        elif not bid:
             self.answered["no-bid"] += 1
             return Answer(None, None, None, "no-bid")
 
-        bid, win_rate, kind, usual = decision
         if kind == PROBE:
-            guidance.count_probe()
+            guide.count_probe(name, shard)
         elif kind < 0:
             kind, source = USUAL, source if kind == FIXED else "prior"
         self.answered[source] += 1
         next_serial, keep, keep_detailed = buffers[shard]
-        subject, multiplier = placement << 8 | cell, ask.multiplier or 1.0
         record = _pack(
-            next_serial(), subject, exchange.id, now, bid, value,
+            next_serial(), placement << 8 | cell, exchange.id, now, bid, value,
             floor, win_rate, usual, kind, multiplier,
         )  # fmt: skip
         if features or ask.labels:
@@ -107,11 +110,15 @@ class Shader:
         else:
             keep(record)
         ticket = self.sealer.seal(record[_TICKET_PART])
-        if ask.tick and not ask.tick % 1:
+        if tick and not tick % 1:
             bid, usual = whole(bid), whole(usual)
         if own_bid:
             return ShadowAnswer(bid, win_rate, ticket, source, usual or None)
         return Answer(bid, win_rate, ticket, source)
+
+    def count(self) -> int:
+        """Of the impressions answered so far."""
+        return sum(self.answered.values())
 
     def exchange_of(self, given: str | int | None) -> ServedExchange:
         name = DEFAULT_EXCHANGE if given is None else digits(given, "exchange")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
-from bidshade.core.store_keys import shard_of, table_space
+from bidshade.core.store_keys import table_space
 from bidshade.core.table import Table, is_whole
 from bidshade.state.tables import FeedItem, decode_table, read_feed
 from bidshade.state.transaction import Transaction
@@ -22,6 +22,7 @@ class ServedTable(Struct, gc=False):
     """Unlike a tuple, it keeps its dict hidden from the garbage collector."""
 
     placement: int
+    shard: int
     table: Table
     load: int  # which load of its shard last vouched for it
 
@@ -145,7 +146,7 @@ class TableCache:
         for tables in list(self.by_exchange.values()):
             for name in list(tables):
                 served = tables.get(name)
-                if served and served.load != loads[shard_of(served.placement, len(loads))]:
+                if served and served.load != loads[served.shard]:
                     del tables[name]
                 yield True
 
@@ -160,5 +161,5 @@ class TableCache:
                 if exchange not in by_exchange:
                     by_exchange[exchange] = {}
                 by_exchange[exchange][name] = ServedTable(
-                    int.from_bytes(key, "little"), table, load
+                    int.from_bytes(key, "little"), shard, table, load
                 )

@@ -45,7 +45,7 @@ def create_app(settings: Settings, workers_folder: Path | None = None) -> ASGIAp
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        serving.sync.start()  # no request is taken until the tables are in
+        serving.start()  # no request is taken until the tables are in
         gc.collect()
         gc.freeze()  # or each full collection would walk every module and every dict of tables
         snapshots = asyncio.create_task(metrics.watch())

@@ -42,5 +42,5 @@ def test_algorithm2_gives_the_services_bids(seed):
     rates = np.sort(rates) if seed % 2 else rates
     values = rng.uniform(0, 30, 200)
     (table,) = pack_tables(prices[None, None], rates[None, None, None], rates[None, None])
-    served = [(best_bid(table, value, 0, None, value, 0) or [np.nan])[0] for value in values]
+    served = [(best_bid(table, value, 0, 0, value, 0) or [np.nan])[0] for value in values]
     np.testing.assert_array_equal(algorithm2(prices, rates, values), served)

@@ -26,7 +26,7 @@ from bidshade.models.compiled import compiled
 TENDING = 128  # outcomes between moves of a busy placement's knots
 TRAFFIC_MEMORY, SHIFT_MEMORY = 5000, 50  # outcomes
 LEAST_SPREAD = 0.1
-LESSON_WEIGHT = 0.3  # for each e-fold growth in a placement's count
+POOL_WEIGHT = 0.3  # for each e-fold growth in a placement's count
 FADING = 0.5  # an outcome's weight falls as the count to this power,
 LONGEST_MEMORY = 50_000  # and exponentially once the count is this high
 WINS_FADING = 2.0  # that power for the counts of prompt and late wins
@@ -51,7 +51,7 @@ def fit(
     spans: Ints,
     size: int,
     new: Floats,
-    lesson: Floats,
+    pooled: Floats,
     readings: Floats,
 ) -> None:
     """Update states of `size` coefficients into the rows of `new`.
@@ -82,9 +82,9 @@ def fit(
             before, post.shift_doubt = post.count, feedback.shift_doubt
             _learn(post, outcomes, kinds, order[first:last], traits, feedback.in_time, readings)
             growth = math.log((post.count + 1) / (before + 1))
-            priors.teach(post, LESSON_WEIGHT * min(growth, 3.0), lesson)
-            lesson[TRAFFIC] += post.count - before
-            lesson[VALUE_VARIANCE] += (post.count - before) * post.spread**2
+            priors.teach(post, POOL_WEIGHT * min(growth, 3.0), pooled)
+            pooled[TRAFFIC] += post.count - before
+            pooled[VALUE_VARIANCE] += (post.count - before) * post.spread**2
         if period > post.period:
             _roll(post, period - post.period, clock[2], clock[3])
             priors.swap_prior(post, traits)

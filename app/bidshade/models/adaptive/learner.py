@@ -76,7 +76,7 @@ class Adaptive:
         changing = (spans[:, 2] < spans[:, 3]) | (heads["period"] < now // self.period)
         busy = np.where(changing, _earns_rich_model(heads, pool[TRAFFIC]), heads["size"] == BUSY)
         clock = np.array([now, self.period, self.kappa, self.pool_discount])
-        work, lesson = np.zeros(1, POSTERIOR), np.zeros(POOL_SIZE)
+        work, pooled = np.zeros(1, POSTERIOR), np.zeros(POOL_SIZE)
         given = (
             old,
             outcomes,
@@ -87,14 +87,14 @@ class Adaptive:
             clock,
         )
         readings = np.zeros((len(outcomes), 2))
-        update = Update([b""] * len(states), [None] * len(states), lesson, readings)
+        update = Update([b""] * len(states), [None] * len(states), pooled, readings)
         for size, chosen in ((THIN, known & ~busy), (BUSY, busy)):
             rows = np.flatnonzero(chosen)
             for start in range(0, len(rows), CHUNK):
                 chunk = rows[start : start + CHUNK]
                 new = np.empty((len(chunk), stored_cells(size)))
-                fit(work, work.view(np.float64), *given, spans[chunk], size, new, lesson, readings)
-                _require_finite(new, lesson, readings)
+                fit(work, work.view(np.float64), *given, spans[chunk], size, new, pooled, readings)
+                _require_finite(new, pooled, readings)
                 due = renew(new, size, np.diff(bounds)[chunk], needs[chunk])
                 for row, state in zip(chunk.tolist(), new, strict=True):
                     update.states[row], update.tables[row] = state.tobytes(), UNCHANGED

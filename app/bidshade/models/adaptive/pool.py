@@ -69,7 +69,7 @@ def usual_price(traits: Floats, log_value: float, count: float) -> float:
 
 @compiled
 def note_trait(
-    lesson: Floats,
+    pooled: Floats,
     trait: int,
     centre: float,
     estimate: float,
@@ -79,5 +79,5 @@ def note_trait(
 ) -> None:
     terms = (1.0, centre, estimate, centre**2, centre * estimate, estimate**2, noise)
     for term in range(SUMS):
-        lesson[trait * 2 * SUMS + term] += weight * reliability * terms[term]
-        lesson[(trait * 2 + 1) * SUMS + term] += weight * reliability**2 * terms[term]
+        pooled[trait * 2 * SUMS + term] += weight * reliability * terms[term]
+        pooled[(trait * 2 + 1) * SUMS + term] += weight * reliability**2 * terms[term]

@@ -109,7 +109,7 @@ def swap_prior(post: Posterior, traits: Floats) -> None:
 
 
 @compiled
-def teach(post: Posterior, weight: float, lesson: Floats) -> None:
+def teach(post: Posterior, weight: float, pooled: Floats) -> None:
     """Add what this placement's outcomes say of each trait, with its prior divided out."""
     centre = post.origin + post.centre
     gain = np.empty(post.size)
@@ -129,7 +129,7 @@ def teach(post: Posterior, weight: float, lesson: Floats) -> None:
         )
         noise = deviation**2 * (1 - reliability) / reliability
         note_trait(
-            lesson,
+            pooled,
             trait,
             centre,
             estimate,
