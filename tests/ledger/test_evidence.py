@@ -37,7 +37,7 @@ def test_runs_are_those_of_a_plain_loop_however_they_are_batched(rng):
     won, probe = rng.random(count) < 0.08, rng.random(count) < 0.4
     surprise, credit, believed = np.zeros(5), np.zeros(5), []
     for at, added, win, is_probe in zip(of, amount, won, probe, strict=True):
-        believed.append(surprise[at] < limit or credit[at] > 0 or (win and is_probe))
+        believed.append(surprise[at] < limit or credit[at] > 0)
         surprise[at] = 0 if win and not is_probe else surprise[at] + added
         credit[at] = silence.CREDIT * is_probe if win else credit[at] - is_probe
     runs = silence.Runs(np.zeros(5), np.zeros(5))

@@ -46,7 +46,7 @@ def follow_runs(
     probes = probe.astype(np.float64)
     credit = _running(runs.credit, of, -probes, won, CREDIT * probes)
     believed = np.empty(len(of), np.bool_)
-    believed[order] = (surprised < limit) | (credit > 0) | (won & probe)
+    believed[order] = (surprised < limit) | (credit > 0)
     return believed
 
 
