@@ -21,7 +21,6 @@ FIRST_WEIGHT = 0.4  # of FIRST_ROUGHNESS, in well-measured coefficients
 FREEDOM = (4.0, 4.0, 1.2)  # of each block's Student-t prior
 RISE, FALL = 2.5, 0.5  # a step's evidence for its own variance: prices pile up, but never down
 TOLERATED_FALL = 0.05  # in the index
-FASTEST_GROWTH = 3.0  # of a coefficient's prior variance, at one refit
 
 
 @compiled
@@ -84,7 +83,6 @@ def weigh_blocks(post: Posterior) -> None:
             evidence = 1.0 if at < STEP else RISE if post.mean[at] > 0 else FALL
             square = evidence * post.mean[at] ** 2 + post.covariance[at, at]
             variance = (freedom * roughness * _width(post, at) + square) / (freedom + 1)
-            variance = min(variance, FASTEST_GROWTH * post.variance[at])
             absorb_one(post, at, 0.0, 1 / variance - 1 / post.variance[at])
             post.variance[at] = variance
             if at >= SHAPE:
