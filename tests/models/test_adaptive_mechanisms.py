@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from bidshade.core.learner import OUTCOME, Feedback
 from bidshade.core.prior import STARTING_TABLE
@@ -87,11 +87,12 @@ def test_what_false_prices_taught_is_largely_forgotten():
 def test_shifts_that_are_still_too_small_do_not_steepen_the_curve():
     rng, outcomes = np.random.default_rng(0), auctions(20_000)
     shift = rng.normal(0, 0.6, len(outcomes))
-    outcomes["bid"] = outcomes["value"] * np.exp(0.25 * shift - 1 + rng.normal(0, 0.1, len(shift)))
+    outcomes["bid"] = outcomes["value"] * np.exp(0.15 * shift - 2 + rng.normal(0, 0.1, len(shift)))
     outcomes["won"] = outcomes["bid"] >= np.exp(shift + rng.normal(0, 0.5, len(shift)))
     outcomes["shift"] = 0.6 * shift
     _, table = learn_with(Feedback(shift_doubt=0.2**2), np.split(outcomes, 20))
-    assert np.abs(rates(table) - TRUTH).max() < 0.11
+    low, high = ndtri([curve(table, 3).win_rate(bid) for bid in (0.35, 0.6)])
+    assert (high - low) / np.log(0.6 / 0.35) == pytest.approx(1 / 0.5, abs=0.4)
 
 
 def test_two_crowds_of_bidders_that_follow_the_value_keep_their_shape():

@@ -31,7 +31,6 @@ Outcome = Any  # one OUTCOME record
 
 FLUKE = 1e-3  # the chance of an outcome that no bid explains
 ENOUGH_PROMPT = 0.5  # of wins
-UNFOLLOWED = 0.75  # about the share of a shift that the best bid does not follow
 HALF_DOUBTED = 0.1**2  # a variance of shifts' errors
 QUESTIONS = 3  # put to each reported price
 
@@ -50,8 +49,10 @@ def observe(post: Posterior, outcome: Outcome, kind: int, prompt: float) -> tupl
     gradient, gain = np.empty(post.size), np.empty(post.size)
     probit = index(post, bid, value, lift, outcome.shift, gradient)
     # Shifts are measured in slopes, so while they are in doubt they must not teach the slope too.
+    # That matters where wins are rare: there bids follow the value, and little else shows a slope.
     doubted = post.shift_doubt / (post.shift_doubt + HALF_DOUBTED)
-    gradient[SLOPE] += gradient[LEVEL] * UNFOLLOWED * doubted * (outcome.shift - post.shift)
+    rare = max(1 - 2 * normal_cdf(probit), 0.0)
+    gradient[SLOPE] += gradient[LEVEL] * rare * doubted * (outcome.shift - post.shift)
     variance = project(post, gradient, gain)
     widening = math.sqrt(1 + max(variance, 0.0) + post.shift_doubt * steepness**2)
     priced = outcome.price >= 0 and kind != TAKEN_BACK
