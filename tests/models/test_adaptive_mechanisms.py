@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from bidshade.core.learner import OUTCOME, Feedback
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.table import best_bid, curve
 from bidshade.models.adaptive import blocks, drift, pool, priors
-from bidshade.models.adaptive.posterior import STEP
+from bidshade.models.adaptive.observe import observe
+from bidshade.models.adaptive.posterior import LEVEL, SLOPE, STEP, THIN
+from bidshade.models.adaptive.sequence import FRESH
 from tests.models.test_adaptive import EMPTY, LEARNER, TRUTH, auctions, learn, rates
-from tests.models.test_adaptive_equations import TRAITS, posterior
+from tests.models.test_adaptive_equations import TRAITS, outcome, posterior
 
 
 def learn_with(feedback, batches, state=None):
@@ -84,15 +86,17 @@ def test_what_false_prices_taught_is_largely_forgotten():
     assert np.abs(rates(table) - TRUTH).max() < 0.2
 
 
-def test_shifts_that_are_still_too_small_do_not_steepen_the_curve():
-    rng, outcomes = np.random.default_rng(0), auctions(20_000)
-    shift = rng.normal(0, 0.6, len(outcomes))
-    outcomes["bid"] = outcomes["value"] * np.exp(0.15 * shift - 2 + rng.normal(0, 0.1, len(shift)))
-    outcomes["won"] = outcomes["bid"] >= np.exp(shift + rng.normal(0, 0.5, len(shift)))
-    outcomes["shift"] = 0.6 * shift
-    _, table = learn_with(Feedback(shift_doubt=0.2**2), np.split(outcomes, 20))
-    low, high = ndtri([curve(table, 3).win_rate(bid) for bid in (0.35, 0.6)])
-    assert (high - low) / np.log(0.6 / 0.35) == pytest.approx(1 / 0.5, abs=0.4)
+@pytest.mark.parametrize(
+    ("level", "doubt", "taught"), [(-4, 0.3**2, False), (-4, 0, True), (-2, 0.3**2, True)]
+)
+def test_a_doubtful_shift_teaches_the_slope_little_where_wins_are_rare(level, doubt, taught):
+    post = posterior()
+    post["covariance"][:THIN, :THIN], post["shift_doubt"] = 0.01 * np.eye(THIN), doubt
+    post["mean"][LEVEL] = level
+    before = post["mean"].copy()
+    observe(post, outcome(1.0, True, shift=-1.0), FRESH, 1.0)
+    moved = post["mean"] - before
+    assert moved[SLOPE] / moved[LEVEL] == pytest.approx(float(taught), abs=0.25)
 
 
 def test_two_crowds_of_bidders_that_follow_the_value_keep_their_shape():
