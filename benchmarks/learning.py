@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.rig import OTHER_CORE, SERVER_CORE, megabytes, pin, play, show, timed
 from bidshade.inprocess import InProcessShader
+from bidshade.learner.posteriors import LEAST_OUTCOMES
 from bidshade.learner.worker import Worker
 from bidshade.serving.fetch_rate import fetch_everything
 from bidshade.serving.table_cache import TableCache
@@ -48,7 +49,7 @@ def learner(rig):
 
 
 def _steady(rig, shader, rate, probing):
-    """Hold a rate. A probe is a new placement's first notice, timed until it has a table."""
+    """Hold a rate. A probe is a new placement's first notices, timed until it has a table."""
     slices = [rig.traffic.draw(int(rate / SLICES_A_SECOND)) for _ in range(10 * SLICES_A_SECOND)]
     gc.freeze()
     exchange, probes, lags, delays = shader.serving.shader.exchange_of(None), {}, [], []
@@ -61,7 +62,7 @@ def _steady(rig, shader, rate, probing):
             lags.append(time.time() - min(shard.time for shard in rig.summaries()))
         if probing and number < total and number % 5 == 0:
             name = f"probe-{began}-{number}"
-            play(shader, [(name, 2.0, 1.0)])
+            play(shader, [(name, 2.0, 1.0)] * LEAST_OUTCOMES)
             probes[name] = time.monotonic()
         for name in [name for name in probes if name in exchange.tables]:
             delays.append(time.monotonic() - probes.pop(name))
