@@ -15,6 +15,7 @@ from benchmarks.load import post, saturate
 from bidshade.core.schemas import Impression, Notice
 from bidshade.core.store_keys import PENDING_SPACE
 from bidshade.inprocess import InProcessShader
+from bidshade.learner.posteriors import LEAST_OUTCOMES
 from bidshade.learner.worker import Worker
 from bidshade.settings import Settings
 from bidshade.state.members import LEARNERS, statuses
@@ -108,7 +109,7 @@ class Rig(ExitStack):
     def fill(self):
         """Every placement gets a table, and the busy ones a history."""
         worker = Worker(self.store, Settings(**self.settings))
-        waves = [self.traffic.of(np.arange(self.placements))]
+        waves = [self.traffic.of(np.arange(self.placements)) for _ in range(LEAST_OUTCOMES)]
         waves += [self.traffic.draw(self.placements // 2) for _ in range(6)]
         with InProcessShader(**self.settings) as shader:
             for wave in waves:
