@@ -93,14 +93,15 @@ def test_a_suspicion_that_the_counts_cannot_settle_waits_for_the_probes(rng):
     assert [ceiling.suspect_ceiling(counts, 0.4, odds) for odds in (0, -4)] == [0.4, 1]
 
 
-def test_probes_confirm_a_ceiling_by_their_binomial_odds():
+@pytest.mark.parametrize(("raised", "otherwise"), [(0.1, 0.4 * 1.4), (0.5, 0.7411)])
+def test_probes_confirm_a_ceiling_by_their_binomial_odds(raised, otherwise):
     found = set()
     for wins in range(101):
-        fits = stats.binom.logpmf(wins, 100, [0.4, 0.4 * 1.4, 0.4 / 1.4**2])
+        fits = stats.binom.logpmf(wins, 100, [0.4, otherwise, 0.4 / 1.4**2])
         odds = fits[0] - max(fits[1:])
         expected = 0.4 if odds > 3 else 0.3 if odds > -3 else 1
-        assert ceiling.probe_odds(0.4, 100, wins) == pytest.approx(odds)
-        assert ceiling.confirm_ceiling(0.4, 0.3, odds) == expected
+        assert ceiling.probe_odds(0.4, 100, wins, 100 * raised) == pytest.approx(odds, abs=0.02)
+        assert ceiling.confirm_ceiling(0.4, 0.3, odds, 100, 30) == expected
         found.add(expected)
     assert len(found) == 3
 
@@ -181,3 +182,7 @@ def test_audits_refute_prices_that_imply_other_wins_and_thin_out():
     assert judged(100) == (False, pytest.approx(0.05 / (100 / 30) ** 2))
     assert [judged(100 - allowed + edge)[0] for edge in (0.1, -0.1)] == [False, True]
     assert judged(200)[0]
+
+
+def test_a_ceiling_is_as_high_as_its_probes_have_won():
+    assert ceiling.confirm_ceiling(0.26, 1.0, 5, 100, 34) == pytest.approx(0.39, abs=0.01)

@@ -7,6 +7,7 @@ sure show the same, so a ceiling is only suspected until much higher bids have w
 """
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -19,12 +20,14 @@ MOST_IN_A_GRADE = 400  # outcomes of its rarer kind: more would only prove small
 REFUTED, AS_GOOD = 6.0, 1.0  # in log likelihood, below the best
 REACHED = 0.45  # of a ceiling: the least win rate at which it is suspected
 NEAR = 0.7  # of a suspected ceiling: bids with this forecast are raised, to probe it
-NO_CEILING = 1.4  # times a suspected ceiling: what those probes would win if there were none
+NO_CEILING = 1.4  # times a suspected ceiling: the least that those probes win if there is none
+USUAL_SLOPE = 1.8  # of the probit in the log bid, by which probes that were raised far win more
 CONFIRMED = 3.0  # in log likelihood
 MOST_PROBES, PROBES_WANTED = 0.1, 40  # as a share of those bids, and in number
 _START = np.array([0.0, 1.0, 0.0])  # a, b and the log-odds of h
 _FIRMNESS = np.array([1 / 3**2, 1 / 0.5**2, 1 / 5**2])  # the prior's precision
 _STEPS = 12
+_NORMAL = NormalDist()
 
 
 def count_grades(win_rate: Floats, wins: Floats, stated_loss: Bools, ceiling: float) -> Floats:
@@ -49,9 +52,13 @@ def suspect_ceiling(counts: Floats, current: float, odds: float) -> float:
     return highest if refuted or (highest == 1 and odds < -CONFIRMED) else current
 
 
-def probe_odds(suspected: float, probes: float, wins: float) -> float:
-    """The log of the odds that probes have met the suspected ceiling."""
-    otherwise = min(NO_CEILING * suspected, 0.9)
+def probe_odds(suspected: float, probes: float, wins: float, raised: float) -> float:
+    """The log of the odds that probes have met the suspected ceiling.
+
+    `raised` is the sum of the logs of each probe over the bid that it replaced.
+    """
+    probit = _NORMAL.inv_cdf(min(suspected, 0.9)) + USUAL_SLOPE * raised / max(probes, 1)
+    otherwise = min(max(NO_CEILING * suspected, _NORMAL.cdf(probit)), 0.9)
     if suspected >= otherwise:
         return -math.inf
 
@@ -62,10 +69,16 @@ def probe_odds(suspected: float, probes: float, wins: float) -> float:
     return fit(suspected) - max(fit(otherwise), fit(suspected / NO_CEILING**2))
 
 
-def confirm_ceiling(suspected: float, current: float, odds: float) -> float:
-    """The ceiling to learn under. Once there is one, it stays while the probes favour it."""
+def confirm_ceiling(
+    suspected: float, current: float, odds: float, probes: float, wins: float
+) -> float:
+    """The ceiling to learn under. Once there is one, it stays while the probes favour it.
+
+    One too low costs more than one too high, so it is a standard error over the probes' win rate.
+    """
     if odds > CONFIRMED:
-        return suspected
+        most = (wins + math.sqrt(max(wins * (1 - wins / probes), 0))) / probes
+        return max(suspected, float(CEILINGS[1:][np.abs(CEILINGS[1:] - most).argmin()]))
     return current if odds > -CONFIRMED else 1.0
 
 

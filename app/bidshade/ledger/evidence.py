@@ -17,6 +17,7 @@ CEILING_MEMORY = 1800, 3000
 PROBE_MEMORY = 4 * 3600, 10_000
 AUDIT_MEMORY = 8 * 3600, 10_000
 REACH_MEMORY = 2 * 86_400, 10_000
+MOST_RAISED = 1.0  # in logs, so that a few absurd values don't speak for all probes
 REFIT_SHARE, REFIT_BIDS = 0.05, 200  # of new evidence, before the ceiling is fitted again
 
 
@@ -39,7 +40,7 @@ class Evidence(Struct, array_like=True):
     bids: int = 0  # past their window, in this shard
     time: float = 0.0  # of the latest
     grades: bytes = bytes(8 * math.prod(ceiling.SHAPE))
-    ceiling_probes: tuple[float, float] = (0.0, 0.0)  # and their wins
+    ceiling_probes: tuple[float, float, float] = (0.0, 0.0, 0.0)  # their wins, and their log raises
     audits: bytes = bytes(8 * math.prod(price_trust.AUDIT_SUMS))
     reach: Reach = field(default_factory=Reach)
     last_win: int = 0  # when one was last heard of
@@ -92,7 +93,9 @@ class Evidence(Struct, array_like=True):
         probes = believed & (kind == trials.CEILING_PROBE)
         earlier = self._ceiling_probes(found.suspected, bids, now)
         self.probed_for = self.probed_for if earlier.any() else found.suspected
-        self.ceiling_probes = tuple((earlier + np.sum([probes, probes * wins], axis=1)).tolist())
+        raised = np.log(outcomes["bid"][probes] / np.maximum(records["advised"][probes], 1e-30))
+        added = probes.sum(), wins[probes].sum(), np.clip(raised, 0, MOST_RAISED).sum()
+        self.ceiling_probes = tuple((earlier + added).tolist())
         self.audits = (self._audits(bids, now) + audited).tobytes()
         self.reach.fade(self._kept(REACH_MEMORY, bids, now))
         usual = (kind == trials.USUAL) | (kind >= trials.AUDIT_DOWN)
@@ -113,9 +116,11 @@ class Evidence(Struct, array_like=True):
                 found.suspected = ceiling.suspect_ceiling(grades, found.suspected, odds)
                 found.ceiling_bids = found.bids
         if found.ceiling_share or min(found.suspected, found.ceiling) < 1:
-            made, heard = _probes(parts, found, now)
-            odds = ceiling.probe_odds(found.suspected, made, heard)
-            found.ceiling = ceiling.confirm_ceiling(found.suspected, found.ceiling, odds)
+            made, heard, lifted = _probes(parts, found, now)
+            odds = ceiling.probe_odds(found.suspected, made, heard, lifted)
+            found.ceiling = ceiling.confirm_ceiling(
+                found.suspected, found.ceiling, odds, made, heard
+            )
             counted = made if abs(odds) > ceiling.CONFIRMED else made / 2  # more are needed
             found.ceiling_share = ceiling.probe_share(counted) * (found.suspected < 1)
             found.ceiling_since = (found.ceiling_since or int(now)) * (found.ceiling < 1)
@@ -158,7 +163,7 @@ class Evidence(Struct, array_like=True):
 
 
 def _probes(parts: Sequence[Evidence], found: Findings, now: float) -> list[float]:
-    """The probes of the suspected ceiling, and their wins."""
+    """The probes of the suspected ceiling, their wins and their log raises."""
     each = [part._ceiling_probes(found.suspected, found.bids, now) for part in parts]
     return [sum(column) for column in np.transpose(each).tolist()]
 
