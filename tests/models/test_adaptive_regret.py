@@ -31,6 +31,7 @@ def regret(auctions, bids):
         ("shocks", 0.03),
         ("long-tail", 0.05),
         ("priced", 0.03),
+        ("thinned", 0.14),
     ],
 )
 def test_regret_from_a_cold_start(market, limit):
