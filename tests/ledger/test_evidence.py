@@ -93,14 +93,16 @@ def test_a_suspicion_that_the_counts_cannot_settle_waits_for_the_probes(rng):
     assert [ceiling.suspect_ceiling(counts, 0.4, odds) for odds in (0, -4)] == [0.4, 1]
 
 
-@pytest.mark.parametrize(("raised", "otherwise"), [(0.1, 0.4 * 1.4), (0.5, 0.7411)])
+@pytest.mark.parametrize(
+    ("raised", "otherwise"), [(0.1, 0.4 * 1.4), (0.5, stats.norm.cdf(stats.norm.ppf(0.4) + 0.9))]
+)
 def test_probes_confirm_a_ceiling_by_their_binomial_odds(raised, otherwise):
     found = set()
     for wins in range(101):
         fits = stats.binom.logpmf(wins, 100, [0.4, otherwise, 0.4 / 1.4**2])
         odds = fits[0] - max(fits[1:])
         expected = 0.4 if odds > 3 else 0.3 if odds > -3 else 1
-        assert ceiling.probe_odds(0.4, 100, wins, 100 * raised) == pytest.approx(odds, abs=0.02)
+        assert ceiling.probe_odds(0.4, 100, wins, 100 * raised) == pytest.approx(odds)
         assert ceiling.confirm_ceiling(0.4, 0.3, odds, 100, 30) == expected
         found.add(expected)
     assert len(found) == 3

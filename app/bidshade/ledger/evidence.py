@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bidshade.core import trials
 from bidshade.core.arrays import Bools, Floats, Records
 from bidshade.ledger import ceiling, price_trust
+from bidshade.ledger.outcomes import LEAST_PRICE
 from bidshade.ledger.reach import Reach, reach_of
 
 # Evidence fades over these seconds, or over these bids if they take longer to come.
@@ -93,7 +94,8 @@ class Evidence(Struct, array_like=True):
         probes = believed & (kind == trials.CEILING_PROBE)
         earlier = self._ceiling_probes(found.suspected, bids, now)
         self.probed_for = self.probed_for if earlier.any() else found.suspected
-        raised = np.log(outcomes["bid"][probes] / np.maximum(records["advised"][probes], 1e-30))
+        replaced = np.maximum(records["advised"][probes], LEAST_PRICE)
+        raised = np.log(outcomes["bid"][probes] / replaced)
         added = probes.sum(), wins[probes].sum(), np.clip(raised, 0, MOST_RAISED).sum()
         self.ceiling_probes = tuple((earlier + added).tolist())
         self.audits = (self._audits(bids, now) + audited).tobytes()
@@ -116,8 +118,8 @@ class Evidence(Struct, array_like=True):
                 found.suspected = ceiling.suspect_ceiling(grades, found.suspected, odds)
                 found.ceiling_bids = found.bids
         if found.ceiling_share or min(found.suspected, found.ceiling) < 1:
-            made, heard, lifted = _probes(parts, found, now)
-            odds = ceiling.probe_odds(found.suspected, made, heard, lifted)
+            made, heard, raised = _probes(parts, found, now)
+            odds = ceiling.probe_odds(found.suspected, made, heard, raised)
             found.ceiling = ceiling.confirm_ceiling(
                 found.suspected, found.ceiling, odds, made, heard
             )
