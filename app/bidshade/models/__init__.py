@@ -4,7 +4,10 @@ from bidshade.core.learner import Learner
 from bidshade.core.options import LearnerName, LearnerOptions
 
 
-def make_learner(name: LearnerName, options: LearnerOptions | None = None) -> Learner:
+def make_learner(
+    name: LearnerName, options: LearnerOptions | None = None, threads: int = 1
+) -> Learner:
+    """A learner may use up to `threads`, and gives the same results with any number."""
     # Imported late so that only the learner in use is compiled.
     if name == "bayesmab":
         from bidshade.models.bayesmab import BayesMAB
@@ -12,4 +15,4 @@ def make_learner(name: LearnerName, options: LearnerOptions | None = None) -> Le
         return BayesMAB(options or LearnerOptions())
     from bidshade.models.adaptive import Adaptive
 
-    return Adaptive(options or LearnerOptions())
+    return Adaptive(options or LearnerOptions(), threads)

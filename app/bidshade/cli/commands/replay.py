@@ -1,6 +1,7 @@
 """`bidshade replay`: what shading would have saved on the user's own logs."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import get_args
@@ -24,6 +25,7 @@ from bidshade.offline.replay.report import write_report
 from bidshade.settings import load_settings
 
 TOP_IN_TERMINAL, TOP_IN_REPORT = 10, 100
+MOST_THREADS = 4  # a step of a replay has too little work for more
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,11 +69,12 @@ def run(arguments: argparse.Namespace) -> None:
         check_report(report, arguments.logs)
     settings = load_settings(**learner_flags(arguments))
     names = dict.fromkeys(arguments.learner or get_args(LearnerName))
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
     with (
         progress_bar() as progress,
         open_logs(arguments, progress) as log,
     ):
-        learners = [make_learner(name, settings) for name in names]
+        learners = [make_learner(name, settings, threads) for name in names]
         result = replay(log, learners, arguments.seed, not arguments.no_prices, progress)
     if report:
         write_report(report, result, unit, TOP_IN_REPORT if top is None else top)

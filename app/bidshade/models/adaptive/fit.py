@@ -54,7 +54,7 @@ def fit(
     pooled: Floats,
     readings: Floats,
 ) -> None:
-    """Update states of `size` coefficients into the rows of `new`.
+    """Update states of `size` coefficients into the rows of `new`, and of `pooled`.
 
     Each row of `spans` gives a placement's range in `old`, then its range in `order`, which
     indexes `outcomes`. `clock` is the time, the period's length, kappa and the pool's discount.
@@ -82,9 +82,9 @@ def fit(
             before, post.shift_doubt = post.count, feedback.shift_doubt
             _learn(post, outcomes, kinds, order[first:last], traits, feedback.in_time, readings)
             growth = math.log((post.count + 1) / (before + 1))
-            priors.teach(post, POOL_WEIGHT * min(growth, 3.0), pooled)
-            pooled[TRAFFIC] += post.count - before
-            pooled[VALUE_VARIANCE] += (post.count - before) * post.spread**2
+            priors.teach(post, POOL_WEIGHT * min(growth, 3.0), pooled[row])
+            pooled[row, TRAFFIC] = post.count - before
+            pooled[row, VALUE_VARIANCE] = (post.count - before) * post.spread**2
         if period > post.period:
             _roll(post, period - post.period, clock[2], clock[3])
             priors.swap_prior(post, traits)

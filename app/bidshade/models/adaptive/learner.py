@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from statistics import NormalDist
 
 import numpy as np
@@ -27,11 +28,11 @@ from bidshade.models.adaptive.posterior import (
     BUSY,
     FORMAT,
     HEAD,
-    POSTERIOR,
     THIN,
     heads_and_means,
     stored_cells,
     upgrade,
+    workspace,
 )
 from bidshade.models.adaptive.renewal import renew
 from bidshade.models.compiled import pack_tables
@@ -51,7 +52,9 @@ class Adaptive:
     name = "adaptive"
     pool_size = POOL_SIZE
 
-    def __init__(self, options: LearnerOptions) -> None:
+    def __init__(self, options: LearnerOptions, threads: int = 1) -> None:
+        self._threads = threads
+        self._map = ThreadPoolExecutor(threads).map if threads > 1 else map
         self.period = options.period
         self.kappa = options.kappa or HOURLY_KAPPA ** (self.period / 3600)
         self.pool_discount: float = HOURLY_POOL_DISCOUNT ** (self.period / 3600)
@@ -76,30 +79,28 @@ class Adaptive:
         changing = (spans[:, 2] < spans[:, 3]) | (heads["period"] < now // self.period)
         busy = np.where(changing, _earns_rich_model(heads, pool[TRAFFIC]), heads["size"] == BUSY)
         clock = np.array([now, self.period, self.kappa, self.pool_discount])
-        work, pooled = np.zeros(1, POSTERIOR), np.zeros(POOL_SIZE)
-        given = (
-            old,
-            outcomes,
-            kinds,
-            order,
-            population(pool),
-            Feedback(*map(float, feedback)),
-            clock,
-        )
-        readings = np.zeros((len(outcomes), 2))
-        update = Update([b""] * len(states), [None] * len(states), pooled, readings)
-        for size, chosen in ((THIN, known & ~busy), (BUSY, busy)):
-            rows = np.flatnonzero(chosen)
-            for start in range(0, len(rows), CHUNK):
-                chunk = rows[start : start + CHUNK]
-                new = np.empty((len(chunk), stored_cells(size)))
-                fit(work, work.view(np.float64), *given, spans[chunk], size, new, pooled, readings)
-                _require_finite(new, pooled, readings)
-                due = renew(new, size, np.diff(bounds)[chunk], needs[chunk])
-                for row, state in zip(chunk.tolist(), new, strict=True):
-                    update.states[row], update.tables[row] = state.tobytes(), UNCHANGED
-                for row, table in _tables_by_layout(work, new[due], chunk[due], size):
-                    update.tables[row] = table
+        traits, feedback = population(pool), Feedback(*map(float, feedback))
+        given = old, outcomes, kinds, order, traits, feedback, clock
+        counts, readings = np.diff(bounds), np.zeros((len(outcomes), 2))
+        # Kept apart until the end, so that the sum does not depend on the number of threads.
+        pooled = np.zeros((len(states), POOL_SIZE))
+        update = Update([b""] * len(states), [None] * len(states), np.zeros(POOL_SIZE), readings)
+
+        def update_chunk(chunk: Ints) -> None:
+            work, size = workspace(), BUSY if busy[chunk[0]] else THIN
+            new, sums = np.empty((len(chunk), stored_cells(size))), pooled[chunk]
+            fit(work, work.view(np.float64), *given, spans[chunk], size, new, sums, readings)
+            _require_finite(new, sums)
+            pooled[chunk], due = sums, renew(new, size, counts[chunk], needs[chunk])
+            for row, state in zip(chunk.tolist(), new, strict=True):
+                update.states[row], update.tables[row] = state.tobytes(), UNCHANGED
+            for row, table in _tables_by_layout(work, new[due], chunk[due], size):
+                update.tables[row] = table
+
+        chunks = *_chunks(busy, counts, self._threads), *_chunks(known & ~busy, counts, 1)
+        list(self._map(update_chunk, chunks))
+        _require_finite(readings)
+        pooled.sum(axis=0, out=update.pooled)
         return update
 
     def read_pool(self, stored: bytes) -> Floats:
@@ -147,6 +148,14 @@ def _decode(states: Sequence[bytes | None]) -> tuple[Floats, Ints, Records]:
     if any(FORMAT < int.from_bytes(state[:8], "little") < 256 for state in present):
         raise NewerFormat("a placement's state was written by a later release of bidshade")
     raise ValueError("a placement's state is corrupt")
+
+
+def _chunks(chosen: Bools, outcomes: Ints, fewest: int) -> list[Ints]:
+    """The chosen rows, dealt out so that each chunk has about as many outcomes."""
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(-outcomes[rows])]
+    count = max(-(-len(rows) // CHUNK), min(fewest, len(rows)))
+    return [rows[first::count] for first in range(count)]
 
 
 def _earns_rich_model(heads: Records, all_traffic: float) -> Bools:

@@ -20,7 +20,7 @@ from bidshade.models.adaptive.posterior import (
     SLOPE,
     Posterior,
     load,
-    project,
+    project_change,
 )
 from bidshade.models.adaptive.prices import SCAN, choose_prices
 from bidshade.models.compiled import compiled
@@ -120,11 +120,14 @@ def _fill_rates(
     deviations: Floats,
 ) -> None:
     """The posterior mean's row, then the rows of a draw and of its mirror image."""
-    top, gradient, gain = post.ceiling, np.empty(post.size), np.empty(post.size)
+    top, gradient, change = post.ceiling, np.empty(post.size), np.empty(post.size)
+    last, gain = np.zeros(post.size), np.zeros(post.size)
     blur = post.shift_doubt * slope(post) ** 2
     for point in range(len(grid)):
         probit = index(post, grid[point], band.value, post.lift, band.shift, gradient)
-        variance = max(project(post, gradient, gain) + blur, 0.0)
+        for at in range(post.size):  # few ramps differ from one price to the next
+            change[at], last[at] = gradient[at] - last[at], gradient[at]
+        variance = max(project_change(post, gradient, change, gain) + blur, 0.0)
         widening = math.sqrt(1 + variance)
         deviations[point] = top * normal_pdf(probit / widening) * math.sqrt(variance) / widening
         stray = 0.0
