@@ -74,8 +74,10 @@ class OfflineBidder:
 
     def shifts(self, placement: Ints, features: Sequence[Features]) -> Floats:
         """What its features add to each log price. `features` has a map for each, or none."""
-        each = map(str, placement.tolist()), features or repeat(None)
-        return np.fromiter(map(self._effects.shifter.shift, *each), np.float64, len(placement))
+        shifter = self._effects.shifter
+        if not features:
+            return np.full(len(placement), shifter.featureless)
+        return np.fromiter(map(shifter.shift, map(str, placement.tolist()), features), np.float64)
 
     def bid(
         self, placement: Ints, value: Floats, floor: Floats, shift: Floats | None = None
@@ -113,7 +115,8 @@ class OfflineBidder:
     def learn(self, outcomes: Records, now: float, features: Sequence[Features] = ()) -> None:
         """`OUTCOME` records that hold real placements. Each is rolled as it is taught."""
         order = np.lexsort((outcomes["time"], outcomes["placement"]))
-        outcomes, features = outcomes[order], features and [features[at] for at in order.tolist()]
+        outcomes = outcomes.take(order)
+        features = features and [features[at] for at in order.tolist()]
         ids, outcomes["placement"] = np.unique(outcomes["placement"], return_inverse=True)
         names = {placement: str(placement) for placement in ids.tolist()}
         taught = Placements(self._memory, _EXCHANGE, ids.astype("<u8"), names, _admit_all, now)

@@ -25,7 +25,7 @@ from bidshade.models.adaptive.posterior import (
     project,
 )
 from bidshade.models.adaptive.sequence import FRESH, LATE_PRICE, LATE_WIN, TAKEN_BACK
-from bidshade.models.compiled import compiled
+from bidshade.models.compiled import compiled, vectorized
 
 Outcome = Any  # one OUTCOME record
 
@@ -117,7 +117,7 @@ def _exchange_means(post: Posterior, other: Floats) -> None:
         post.mean[at], other[at] = other[at], post.mean[at]
 
 
-@compiled
+@vectorized
 def _question_price(
     post: Posterior,
     outcome: Outcome,

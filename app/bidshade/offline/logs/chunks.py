@@ -11,7 +11,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from bidshade.core.arrays import Ids, Ints, Records
+from bidshade.core.arrays import Ids, Ints, Records, joined
 from bidshade.offline.logs.hashing import mix, name_hashes, row_hashes
 from bidshade.offline.logs.reader import Log
 
@@ -100,7 +100,7 @@ def _starting_small(pieces: Iterator[Records]) -> Iterator[Records]:
 def _pieces(log: Log, names: Ids) -> Iterator[Records]:
     rest: Records = np.empty(0, log.dtype)
     for batch in log.batches():
-        rest, start = np.concatenate([rest, batch], dtype=log.dtype), 0
+        rest, start = joined([rest, batch]), 0
         cuts = _cuts(rest, names, log.timed)
         for at, stop in enumerate([*cuts.tolist(), len(rest)]):
             while stop - start > MOST:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bidshade.core.arrays import Ints, Records
+from bidshade.core.arrays import Ints, Records, joined
 from bidshade.offline.logs.auctions import (
     AUCTION,
     ROW,
@@ -53,19 +53,11 @@ class Log:
     end: float
     counts: Counts
     notes: list[str]  # what was assumed or set aside, for the user to see
-    _rows: RecordFile
-    _ranks: Ints
-    _price_use: PriceUse
+    _auctions: RecordFile
 
     def batches(self, size: int = BATCH) -> Iterator[Records]:
         """Auctions by time, or with no times in the order given. May be called again and again."""
-        for start in range(0, self.rows, size):
-            rows = self._rows.read(start, start + size)
-            rows["placement"] = self._ranks[rows["placement"]]
-            if not self.timed:
-                rows["time"] = (start + np.arange(len(rows))) * (self.end / self.rows)
-            use = self._price_use.of(self.exchange_of[rows["placement"]])
-            yield interpret(rows, use, self.dtype)
+        return self._auctions.batches(size)
 
     def feature_numbers(self, auctions: Records) -> Ints:
         """[auction, feature]: indexes into `categories`."""
@@ -86,11 +78,12 @@ def read_logs(
 ) -> Iterator[Log]:
     """Every row is checked on entry. `LogError` has all the problems that could be seen."""
     options, progress = options or LogOptions(), progress or _no_progress
-    with _scanned(paths, options, progress) as (scan, samples):
-        if not scan.findings.problems:
-            yield _log(scan, samples)
-            return
-    raise _diagnosis(paths, options, scan.findings.problems)
+    with closing(RecordFile(with_features(AUCTION, len(options.features)))) as auctions:
+        with _scanned(paths, options, progress) as (scan, samples):
+            log = None if scan.findings.problems else _log(scan, samples, auctions)
+        if log is None:
+            raise _diagnosis(paths, options, scan.findings.problems)
+        yield log
 
 
 def _no_progress(task: str, share: float) -> None:
@@ -152,11 +145,11 @@ def _samples(scan: Scan) -> dict[str, Records]:
     shares = SAMPLE / max(len(names), 4) / np.maximum(counts, 1)
     rng, kept = np.random.default_rng(0), [np.zeros(0, scan.rows.dtype)]
     for rows in scan.rows.batches(BATCH):
-        kept.append(rows[rng.random(len(rows)) < shares[exchange_of[rows["placement"]]]])
-    sample = np.concatenate(kept, dtype=scan.rows.dtype)
+        kept.append(rows.compress(rng.random(len(rows)) < shares[exchange_of[rows["placement"]]]))
+    sample = joined(kept)
     exchanges = exchange_of[sample["placement"]]
     ends = np.bincount(exchanges, minlength=len(names)).cumsum()
-    groups = np.split(sample[exchanges.argsort(kind="stable")], ends)
+    groups = np.split(sample.take(exchanges.argsort(kind="stable")), ends)
     return dict(zip(names.tolist(), groups, strict=False))
 
 
@@ -186,7 +179,7 @@ def _needs_user(options: LogOptions) -> bool:
     return any(one == UNKNOWN or one.endswith(" RATE") for one in given)
 
 
-def _log(scan: Scan, samples: dict[str, Records]) -> Log:
+def _log(scan: Scan, samples: dict[str, Records], kept: RecordFile) -> Log:
     options, rows, timed = scan.options, scan.rows.count, True in scan.timed
     end = float(scan.end if timed else options.hours * 3600 if options.hours else min(rows, DAY))
     keys, exchanges = sorted(scan.placements), {name: at for at, name in enumerate(samples)}
@@ -203,7 +196,7 @@ def _log(scan: Scan, samples: dict[str, Records]) -> Log:
             name: [text for (text,) in texts]
             for name, texts in zip(options.features, scan.categories, strict=True)
         },
-        dtype=with_features(AUCTION, len(options.features)),
+        dtype=kept.dtype,
         rows=rows,
         timed=timed,
         named=scan.named,
@@ -213,13 +206,16 @@ def _log(scan: Scan, samples: dict[str, Records]) -> Log:
         end=end,
         counts=Counts(len(exchanges)),
         notes=[*reading_notes(scan, samples, end), *notes],
-        _rows=scan.rows,
-        _ranks=np.argsort([scan.placements[key] for key in keys]),
-        _price_use=use,
+        _auctions=kept,
     )
-    impossible = 0
-    for logged, auctions in zip(scan.rows.batches(BATCH), log.batches(BATCH), strict=True):
-        at = log.exchange_of[auctions["placement"]]
+    ranks, impossible = np.argsort([scan.placements[key] for key in keys]), 0
+    for logged in scan.rows.batches(BATCH):
+        logged["placement"] = ranks[logged["placement"]]
+        if not timed:
+            logged["time"] = (kept.count + np.arange(len(logged))) * (end / rows)
+        at = log.exchange_of[logged["placement"]]
+        auctions = interpret(logged, use.of(at), kept.dtype)
+        kept.append(auctions)
         log.counts.add(auctions, at)
         used = np.where(auctions["won"], use.on_wins[at], use.on_losses[at])
         impossible += int((is_impossible(logged) & used).sum())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidshade.core.arrays import Records
+from bidshade.core.arrays import Records, joined
 
 RUN = 1 << 19  # records sorted in memory at once
 
@@ -55,7 +55,7 @@ class RecordFile:
                     : head[key].searchsorted(bound, "right" if at <= first else "left")
                 ]
                 starts[at] += len(heads[at])
-            merged.append(_sorted(np.concatenate(list(heads.values()), dtype=self.dtype), key))
+            merged.append(_sorted(joined(list(heads.values())), key))
         self._file.close()
         self._file = merged._file
 

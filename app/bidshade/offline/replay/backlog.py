@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bidshade.core.arrays import Ints, Records
+from bidshade.core.arrays import Ints, Records, joined
 from bidshade.core.learner import OUTCOME
 
 GROWTH = 6  # a fit is due when outcomes have grown by this part,
@@ -23,7 +23,7 @@ class Backlog:
         for outcomes in news:
             np.add.at(self._waiting, outcomes["placement"], 1.0)
             np.add.at(self._wins, outcomes["placement"], outcomes["won"].astype(np.float64))
-        held = np.concatenate([self._held, *news], dtype=OUTCOME)
+        held = joined([self._held, *news])
         placements = held["placement"].copy()
         at = np.concatenate([outcomes["placement"] for outcomes in news])
         waiting, usual = self._waiting[at], self._usual[at]
@@ -40,5 +40,5 @@ class Backlog:
         self._waiting[at] = self._wins[at] = 0
         due = self._waiting[placements] == 0
         numbers = np.concatenate([self._features, *features])
-        self._held, self._features = held.compress(~due), numbers[~due]
-        return held.compress(due), numbers[due]
+        self._held, self._features = held.compress(~due), numbers.compress(~due, axis=0)
+        return held.compress(due), numbers.compress(due, axis=0)

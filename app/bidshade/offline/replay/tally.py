@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,13 +51,31 @@ def tally(log: Log, batches: Iterable[Judged]) -> Tally:
         closing(_Sums(stretches)) as by_stretch,
     ):
         seen = 0
-        for batch in batches:
-            placements = batch[0]["placement"].astype(np.int64)
-            total.add(np.zeros_like(placements), batch)
-            by_placement.add(placements, batch)
-            by_stretch.add((seen + np.arange(len(placements))) * stretches // log.rows, batch)
-            seen += len(placements)
+        for auctions, bids, wins, undecided in batches:
+            placements, surplus = auctions["placement"].astype(np.int64), auctions["value"] - bids
+            picked = [
+                _Picked(rows, bids[rows], surplus[rows])
+                for rows in map(np.flatnonzero, (wins, undecided))
+            ]
+            total.add(np.zeros_like(placements), *picked)
+            by_placement.add(placements, *picked)
+            by_stretch.add((seen + np.arange(len(bids))) * stretches // log.rows, *picked)
+            seen += len(bids)
         return Tally(total.scores(), by_placement.scores(), by_stretch.scores())
+
+
+class _Picked(NamedTuple):
+    """Some rows of a batch."""
+
+    rows: Ints
+    bids: Floats
+    surplus: Floats
+
+    def add_to(self, groups: Ints, count: Ints, spend: Floats, surplus: Floats) -> None:
+        groups = groups[self.rows]
+        np.add.at(count, groups, 1)
+        np.add.at(spend, groups, self.bids)
+        np.add.at(surplus, groups, self.surplus)
 
 
 class _Sums:
@@ -66,18 +85,12 @@ class _Sums:
         self._surplus, self._undecided_surplus = np.zeros((2, groups))
         self._undecided_bids = RecordFile(_UNDECIDED)
 
-    def add(self, groups: Ints, batch: Judged) -> None:
-        auctions, bids, wins, undecided = batch
-        surplus = auctions["value"] - bids
+    def add(self, groups: Ints, wins: _Picked, undecided: _Picked) -> None:
         np.add.at(self._auctions, groups, 1)
-        np.add.at(self._wins, groups[wins], 1)
-        np.add.at(self._spend, groups[wins], bids[wins])
-        np.add.at(self._surplus, groups[wins], surplus[wins])
-        np.add.at(self._undecided, groups[undecided], 1)
-        np.add.at(self._undecided_spend, groups[undecided], bids[undecided])
-        np.add.at(self._undecided_surplus, groups[undecided], surplus[undecided])
+        wins.add_to(groups, self._wins, self._spend, self._surplus)
+        undecided.add_to(groups, self._undecided, self._undecided_spend, self._undecided_surplus)
         self._undecided_bids.append(
-            np.rec.fromarrays([groups[undecided], bids[undecided]], dtype=_UNDECIDED)
+            np.rec.fromarrays([groups[undecided.rows], undecided.bids], dtype=_UNDECIDED)
         )
 
     def scores(self) -> Scores:
