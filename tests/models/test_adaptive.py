@@ -53,6 +53,20 @@ def test_prices_for_one_outcome_only_bias_nothing(price_on):
     assert rates(table) == pytest.approx(TRUTH, abs=0.03)
 
 
+def test_threads_change_no_result():
+    batches = [auctions(9000, seed, price_on=[True], placements=30) for seed in range(2)]
+    for batch in batches:  # the first few are busy
+        batch["placement"] = batch["placement"] ** 2 // 30
+    results = []
+    for learner in (LEARNER, Adaptive(LearnerOptions(), threads=3)):
+        first = learner.update([None] * 29, batches[0], EMPTY, 0.0)
+        states = [state or None for state in first.states]
+        last = learner.update(states, batches[1], first.pooled, 0.0)
+        results.append((last.states, last.tables, last.pooled.tolist(), last.readings.tolist()))
+    assert results[0] == results[1]
+    assert len({len(state) for state in results[0][0] if state}) == 2
+
+
 def test_prices_teach_about_bids_that_were_never_made():
     outcomes = auctions(3000, price_on=[True, False])
     outcomes["bid"], outcomes["won"] = outcomes["value"] + 50, True

@@ -16,7 +16,7 @@ from bidshade.core.packing import pack_tables
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.table import BY_LEVEL, LEVELS, SHIFTED
 from bidshade.core.trials import Guidance
-from bidshade.serving.compiled_decision import compiled_decide
+from bidshade.serving.compiled_decision import compiled_decide, compiled_decide_each
 from tests.core.test_table import EXTREMES, any_table
 
 
@@ -53,6 +53,19 @@ def test_it_makes_the_same_legal_decisions():
         assert not bid or floor <= bid <= value
         kinds[kind if bid else None] += 1
     assert len(kinds) == 11, kinds
+
+
+def test_an_array_gets_the_decisions_of_single_calls():
+    rng, guidance = np.random.default_rng(0), Guidance(5.0, -1, 0.05, 0.05, 0.1, 0.2)
+    tables = [STARTING_TABLE, any_table(rng, 1.0, 3.0), shifted_table(rng, BY_LEVEL)]
+    ends, chosen = np.cumsum([0, *map(len, tables)]), rng.integers(3, size=500)
+    asks, decisions = rng.random((500, 4)) * [8, 2, 1, 0.5], np.empty((500, 4))
+    together = np.frombuffer(bytearray().join(tables), np.uint8)
+    spans = np.column_stack([ends[chosen], ends[chosen + 1]])
+    compiled_decide_each()(asks, together, spans, NO_RULE, guidance, decisions)
+    for (value, floor, luck, shift), at, made in zip(asks.tolist(), chosen, decisions, strict=True):
+        alone = decide((value, floor, 0.0, 1.0, 1.0), tables[at], NO_RULE, guidance, luck, shift)
+        assert made == pytest.approx(alone, rel=1e-12, abs=0)
 
 
 def test_bids_are_made_while_it_compiles_and_the_next_start_waits_for_the_cache(tmp_path):

@@ -4,7 +4,9 @@ It is plain Python on plain numbers, so that `serving/compiled_decision.py` can 
 """
 
 from collections.abc import Callable
+from typing import Any
 
+from bidshade.core.arrays import Floats, Ints
 from bidshade.core.controls import Rule
 from bidshade.core.legal import bid_near, highest_bid
 from bidshade.core.prior import STARTING_TABLE
@@ -28,6 +30,7 @@ Terms = tuple[float, float, float, float, float]
 # The bid, its win rate, its kind, and the bid that a trial took the place of.
 Decision = tuple[float, float, int, float]
 Decide = Callable[[Terms, Table, Rule, Guidance, float, float], Decision]
+DecideEach = Callable[[Floats, Any, Ints, Rule, Guidance, Floats], None]
 NO_BID = 0.0, 0.0, USUAL, 0.0
 
 
@@ -76,6 +79,20 @@ def decide(
         return bid, win_rate, kind, bid
     price = bid_near(price, highest, tick)
     return price, win_rate_of(table, value, floor, price, shift), kind, bid
+
+
+def decide_each(
+    asks: Floats, tables: Any, spans: Ints, rule: Rule, guidance: Guidance, decisions: Floats
+) -> None:
+    """Fill `decisions`. A row of `asks` has a value, floor, luck and shift.
+
+    `tables` is an array of bytes, in which `spans` has the start and stop of each row's table.
+    """
+    for row in range(len(asks)):
+        terms = asks[row, 0], asks[row, 1], 0.0, 1.0, 1.0
+        table = tables[spans[row, 0] : spans[row, 1]]
+        bid, rate, kind, usual = decide(terms, table, rule, guidance, asks[row, 2], asks[row, 3])
+        decisions[row] = bid, rate, float(kind), usual
 
 
 def bounds(terms: Terms, rule: Rule) -> tuple[float, float, float]:

@@ -1,7 +1,6 @@
 """The service's decision, evidence and training for one exchange, with no store and no tickets."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
 from typing import cast
 
 import numpy as np
@@ -13,14 +12,14 @@ from bidshade.core.learner import Learner
 from bidshade.core.prior import STARTING_TABLE
 from bidshade.core.records import BID
 from bidshade.core.store_keys import table_space
-from bidshade.core.table import Table
 from bidshade.core.trials import USUAL
 from bidshade.learner.posteriors import Posteriors
 from bidshade.learner.train import Trainer
 from bidshade.ledger.placement_counts import Placements
 from bidshade.ledger.price_trust import PriceCheck
 from bidshade.models.effects.model import Model, Readings
-from bidshade.serving.compiled_decision import compiled_decide
+from bidshade.offline.table_array import PRIOR, TableArray
+from bidshade.serving.compiled_decision import compiled_decide_each
 from bidshade.serving.guidance import Guide
 from bidshade.state.summary import ExchangeSummary, Summaries
 from bidshade.state.tables import decode_table
@@ -69,7 +68,7 @@ class OfflineBidder:
             self._posteriors, [learner], summaries, Rules([]), lambda _: effects.shifter, effects
         )
         self._guide, self._prices = Guide(1), PriceCheck()
-        self._tables: dict[int, Table] = {}
+        self._tables = TableArray()
         self._period: int | None = None
 
     def shifts(self, placement: Ints, features: Sequence[Features]) -> Floats:
@@ -83,18 +82,21 @@ class OfflineBidder:
         self, placement: Ints, value: Floats, floor: Floats, shift: Floats | None = None
     ) -> tuple[Floats, Records]:
         """Each impression's bid, or NaN for none, and its `BID` record without the ticket."""
-        prior = self._summary.priors.get(self._learner.name) or STARTING_TABLE
-        decisions = map(
-            compiled_decide(),
-            zip(value.tolist(), floor.tolist(), repeat(0.0), repeat(1.0), repeat(1.0)),
-            map(self._tables.get, placement.tolist(), repeat(prior)),
-            repeat(NO_RULE),
-            repeat(self._guide.by_shard[0]),
-            self._rng.random(len(value)).tolist(),
-            repeat(0.0) if shift is None else shift.tolist(),
+        self._tables.put(PRIOR, self._summary.priors.get(self._learner.name) or STARTING_TABLE)
+        luck, shifts = (
+            self._rng.random(len(value)),
+            np.zeros(len(value)) if shift is None else shift,
         )
-        flat = np.fromiter(chain.from_iterable(decisions), np.float64, 4 * len(value))
-        bids, *rest = flat.reshape(-1, 4).T
+        decisions = np.empty((len(value), 4))
+        compiled_decide_each()(
+            np.column_stack([value, floor, luck, shifts]),
+            np.frombuffer(self._tables.buffer, np.uint8),
+            self._tables.spans(placement),
+            NO_RULE,
+            self._guide.by_shard[0],
+            decisions,
+        )
+        bids, *rest = decisions.T
         records = np.zeros(len(bids), BID)
         records["win_rate"], records["kind"], records["advised"] = rest
         return np.where(bids > 0, bids, np.nan), records
@@ -122,12 +124,12 @@ class OfflineBidder:
         taught = Placements(self._memory, _EXCHANGE, ids.astype("<u8"), names, _admit_all, now)
         self._trainer.train(_EXCHANGE, self._summary, taught, outcomes, features, now)
         for _, name in self._posteriors.changes[self._learner.name].removed:
-            self._tables.pop(int(name), None)
+            self._tables.remove(int(name))
         self._posteriors.changes.clear()
         space = table_space(self._learner.name)
         for placement, record in zip(names, self._memory.get(space, taught.keys), strict=True):
             if record:
-                self._tables[placement] = decode_table(record)[2]
+                self._tables.put(placement, decode_table(record)[2])
         self._memory.drop(space)
         period = int(now // self._learner.period)
         if self._period is not None and period > self._period:

@@ -13,7 +13,7 @@ from numba.extending import overload, register_jitable
 
 from bidshade.core import decision, legal, table, ticks, trials
 from bidshade.core.controls import NO_RULE
-from bidshade.core.decision import Decide
+from bidshade.core.decision import Decide, DecideEach
 from bidshade.models.compiled import compiled, reporting_compiles
 
 _OPTIONS = {"error_model": "numpy", "boundscheck": True}
@@ -22,17 +22,22 @@ _OPTIONS = {"error_model": "numpy", "boundscheck": True}
 @cache
 def compiled_decide() -> Decide:
     """It takes about a second from numba's cache, and several without."""
-    for module in (decision, legal, table, ticks, trials):
-        for _, function in inspect.getmembers(module, inspect.isfunction):
-            if function.__module__ == module.__name__ and function not in _STAND_INS:
-                register_jitable(**_OPTIONS)(function)
-    for original, stand_in in _STAND_INS.items():
-        overload(original, strict=False)(lambda *_, stand_in=stand_in: stand_in)
+    _register()
     terms, float64 = types.UniTuple(types.float64, 5), types.float64
     given = terms, typeof(b""), typeof(NO_RULE), typeof(trials.Guidance()), float64, float64
     # Letting go of the interpreter, or checking the types at each call, would cost more than a bid.
     dispatcher: Any = compiled(decision.decide, nogil=False, boundscheck=True)
     return cast(Decide, dispatcher.compile(given))
+
+
+@cache
+def compiled_decide_each() -> DecideEach:
+    _register()
+    numbers, spans, tables = types.float64[:, ::1], types.int64[:, ::1], types.uint8[::1]
+    given = numbers, tables, spans, typeof(NO_RULE), typeof(trials.Guidance()), numbers
+    dispatcher: Any = compiled(decision.decide_each, boundscheck=True)
+    dispatcher.compile(given)
+    return cast(DecideEach, dispatcher)
 
 
 def compile_aside(use: Callable[[Decide], None]) -> None:
@@ -48,6 +53,17 @@ def compile_aside(use: Callable[[Decide], None]) -> None:
 
     Thread(target=work).start()
     stop_waiting.wait()
+
+
+@cache
+def _register() -> None:
+    """Lets compiled code call the plain functions that a decision is made of."""
+    for module in (decision, legal, table, ticks, trials):
+        for _, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__ and function not in _STAND_INS:
+                register_jitable(**_OPTIONS)(function)
+    for original, stand_in in _STAND_INS.items():
+        overload(original, strict=False)(lambda *_, stand_in=stand_in: stand_in)
 
 
 def _header_of(packed: Any) -> Any:

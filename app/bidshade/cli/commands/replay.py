@@ -1,6 +1,7 @@
 """`bidshade replay`: what shading would have saved on the user's own logs."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
@@ -69,6 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         check_report(report, arguments.logs)
     settings = load_settings(**learner_flags(arguments))
     names = dict.fromkeys(arguments.learner or get_args(LearnerName))
+    gc.freeze()  # or collections, and the one at exit too, would walk all that was imported
     threads = min(os.cpu_count() or 1, MOST_THREADS)
     with (
         progress_bar() as progress,
