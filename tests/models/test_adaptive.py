@@ -54,12 +54,12 @@ def test_prices_for_one_outcome_only_bias_nothing(price_on):
 
 
 def test_threads_change_no_result():
-    batches = [auctions(9000, seed, price_on=[True], placements=30) for seed in range(2)]
+    batches = [auctions(9000, seed, price_on=[True], placements=60) for seed in range(2)]
     for batch in batches:  # the first few are busy
-        batch["placement"] = batch["placement"] ** 2 // 30
+        batch["placement"] = batch["placement"] ** 2 // 60
     results = []
     for learner in (LEARNER, Adaptive(LearnerOptions(), threads=3)):
-        first = learner.update([None] * 29, batches[0], EMPTY, 0.0)
+        first = learner.update([None] * 59, batches[0], EMPTY, 0.0)
         states = [state or None for state in first.states]
         last = learner.update(states, batches[1], first.pooled, 0.0)
         results.append((last.states, last.tables, last.pooled.tolist(), last.readings.tolist()))

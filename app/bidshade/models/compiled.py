@@ -43,7 +43,7 @@ def compiled(
 
 
 def vectorized(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`compiled`, and free to round otherwise so that sums run in parallel. Not for exact prices."""
+    """`compiled`, but free to reorder sums and divisions, so not for exact prices."""
     return compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 

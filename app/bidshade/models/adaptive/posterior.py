@@ -83,7 +83,7 @@ def upgrade(state: bytes) -> bytes:
 
 
 def workspace() -> Records:
-    """One blank posterior. Its covariance begins a cache line, which makes updates a fifth faster."""
+    """One blank posterior. Its covariance begins a cache line, which makes updates faster."""
     spare = np.zeros(POSTERIOR.itemsize + _CACHE_LINE, np.uint8)
     start = -(spare.ctypes.data + POSTERIOR.itemsize) % _CACHE_LINE  # it is last, in whole lines
     return spare[start : start + POSTERIOR.itemsize].view(POSTERIOR)
