@@ -135,7 +135,7 @@ def test_a_thin_placement_with_one_value_explores():
 
 
 def test_a_busy_placement_with_one_value_explores():
-    assert np.mean([regret_at_one_value(0.12, 60, 100, seed) for seed in range(6)]) < 0.01
+    assert np.mean([regret_at_one_value(0.12, 60, 100, seed) for seed in range(30)]) < 0.01
 
 
 def grown(steps):

@@ -27,24 +27,16 @@ def _fingerprint(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def compiled(
-    function: Callable[Arguments, Result], **options: object
-) -> Callable[Arguments, Result]:
+def compiled(function: Callable[Arguments, Result], **options: bool) -> Callable[Arguments, Result]:
     # numba notices changes to a function's own file only, so after an upgrade its cache could hold
     # old code from the files beside it. The cache is named after the function.
     function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):x}"
-    usual = {"nogil": True, "fastmath": False}  # left unsaid, fastmath would follow the caller's
-    jit = partial(numba.njit, function, error_model="numpy", **usual | options)
+    jit = partial(numba.njit, function, error_model="numpy", **{"nogil": True} | options)
     try:
         dispatcher = jit(cache=True)
     except RuntimeError:  # it can write neither beside the code nor in the home folder
         dispatcher = jit(cache=_cache_in_temporary_folder())
     return cast(Callable[Arguments, Result], dispatcher)
-
-
-def vectorized(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """`compiled`, but free to reorder sums and divisions, so not for exact prices."""
-    return compiled(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 @cache

@@ -23,7 +23,7 @@ from bidshade.models.adaptive.posterior import (
     TIE,
     Posterior,
 )
-from bidshade.models.compiled import compiled, vectorized
+from bidshade.models.compiled import compiled
 
 OUTER_BEND = 2.5  # where the tie to value may change, in standard deviations of log value
 INNER_BENDS = (-1.6, -0.9, -0.3, 0.3, 1.0, 1.7, 4.0)
@@ -89,7 +89,7 @@ def level(post: Posterior, value: float, lift: float) -> float:
     return -linear_index(post, 0.0, value, lift, np.empty(SHAPE)) / slope(post)
 
 
-@vectorized
+@compiled
 def index(
     post: Posterior, bid: float, value: float, lift: float, shift: float, gradient: Floats
 ) -> float:

@@ -25,7 +25,7 @@ from bidshade.models.adaptive.posterior import (
     project,
 )
 from bidshade.models.adaptive.sequence import FRESH, LATE_PRICE, LATE_WIN, TAKEN_BACK
-from bidshade.models.compiled import compiled, vectorized
+from bidshade.models.compiled import compiled
 
 Outcome = Any  # one OUTCOME record
 
@@ -117,7 +117,7 @@ def _exchange_means(post: Posterior, other: Floats) -> None:
         post.mean[at], other[at] = other[at], post.mean[at]
 
 
-@vectorized
+@compiled
 def _question_price(
     post: Posterior,
     outcome: Outcome,
@@ -148,14 +148,15 @@ def _question_price(
         below = outcome.won if question == 0 else price <= asked + SAME_PRICE
         mass = max(high_rate - low_rate, 0.01)
         share = (rate - low_rate) / mass
-        error = below - share
         for at in range(size):
             own = response * gradient[at]
             ends = (1 - share) * lower[at] + share * upper[at]
             gradient[at] = (own - ends) / mass
-            error -= gradient[at] * (post.mean[at] - before[at])
             lower[at], upper[at] = (lower[at], own) if below else (own, upper[at])
         if question and high_rate - low_rate > 0.01:
+            error = below - share
+            for at in range(size):
+                error -= gradient[at] * (post.mean[at] - before[at])
             noise = max(share * (1 - share), 0.05) + project(post, gradient, gain)
             correct(post, gain, error / noise, 1 / noise)
             score += gradient[LEVEL] * (below - share) / noise

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bidshade.core.arrays import Floats, Records
-from bidshade.models.compiled import compiled, vectorized
+from bidshade.models.compiled import compiled
 
 FORMAT = 2
 
@@ -144,7 +144,7 @@ def project(post: Posterior, gradient: Floats, gain: Floats) -> float:
     return project_change(post, gradient, gradient, gain)
 
 
-@vectorized
+@compiled
 def project_change(post: Posterior, gradient: Floats, change: Floats, gain: Floats) -> float:
     """`project`, given the `gain` of `gradient - change`. Where `change` is 0 it costs nothing."""
     size = post.size
@@ -159,7 +159,7 @@ def project_change(post: Posterior, gradient: Floats, change: Floats, gain: Floa
     return variance
 
 
-@vectorized
+@compiled
 def correct(post: Posterior, gain: Floats, move: float, shrink: float) -> None:
     """Equation 4: the mean moves along `gain`, and the covariance loses its square."""
     size = post.size
@@ -172,7 +172,7 @@ def correct(post: Posterior, gain: Floats, move: float, shrink: float) -> None:
                 post.covariance[row, at] -= weight * gain[at]
 
 
-@vectorized
+@compiled
 def absorb(post: Posterior, gradient: Floats, target: float, precision: float) -> None:
     """Multiply in the belief `gradient . coefficients = target`; negative precision removes it."""
     gain = np.empty(post.size)

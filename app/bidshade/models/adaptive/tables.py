@@ -23,7 +23,7 @@ from bidshade.models.adaptive.posterior import (
     project_change,
 )
 from bidshade.models.adaptive.prices import SCAN, choose_prices
-from bidshade.models.compiled import compiled, vectorized
+from bidshade.models.compiled import compiled
 
 DARING = 0.45  # how far the alternatives stray, in posterior standard deviations
 THIN_JITTER = 0.5  # of the doubt in the slope, as a move in log price
@@ -97,7 +97,7 @@ def _floor_tie(post: Posterior) -> float:
     return float(tie)
 
 
-@vectorized
+@compiled
 def _cholesky(post: Posterior, root: Floats) -> None:
     for row in range(post.size):
         for column in range(row + 1):
@@ -110,7 +110,7 @@ def _cholesky(post: Posterior, root: Floats) -> None:
                 root[row, row] = math.sqrt(rest) if rest > 1e-9 * post.covariance[row, row] else 0.0
 
 
-@vectorized
+@compiled
 def _fill_rates(
     post: Posterior,
     band: Band,
