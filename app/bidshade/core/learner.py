@@ -28,6 +28,7 @@ OUTCOME = np.dtype(
 # A placement needs a table whatever it had, or only if its last has fallen behind, or none yet.
 NEW_TABLE, GOOD_TABLE, NO_TABLE = range(3)
 UNCHANGED: Table = b""
+USUAL_SLOPE = 1.8  # of the probit of the win rate, in the log bid
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import sys
 import unicodedata
 
 NOTHING = "-"
+HUGE_CHANGE = 10  # from a control near zero, where only the difference means anything
 # Joiners within emoji and scripts such as Persian, and the tags of a flag, are part of the writing.
 _WRITING = re.compile(r"(\U0001f3f4[\U000e0020-\U000e007f]+|(?<=[^\0-\x7f])[\u200c\u200d])")
 _JOINERS = dict.fromkeys(map(ord, "\u200c\u200d\ufe0f"))

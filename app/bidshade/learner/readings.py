@@ -103,9 +103,7 @@ class ReadingQueue:
             return
         runs: list[_Run] = []
         for shard, number, _ in waiting:
-            own = shard == self.transaction.shard
-            reader = self.transaction if own else Transaction(self.transaction.store, shard)
-            key = readings_key(exchange, number)
+            reader, key = self.transaction.reader_of(shard), readings_key(exchange, number)
             runs += reader.get_struct(READINGS_SPACE, key, list[_Run]) or []
             head.taken[shard] = number
         stored = self.transaction.get_struct(REGRESSION_SPACE, ledger_key(exchange), StoredModel)

@@ -95,11 +95,7 @@ class SavingsWriter:
         return read_head(self.transaction) or Head(open=self._last_taken() + 1)
 
     def _last_taken(self) -> int:
-        return read_taken(self._reader(HOME)).get(self.transaction.shard, 0)
-
-    def _reader(self, shard: int) -> Transaction:
-        own = self.transaction
-        return own if shard == own.shard else Transaction(own.store, shard)
+        return read_taken(self.transaction.reader_of(HOME)).get(self.transaction.shard, 0)
 
     def _seal(self, head: Head) -> bool:
         runs = [run for run in head.runs if run.batch == head.open]
@@ -119,7 +115,7 @@ class SavingsWriter:
         """Add sealed batches to the blocks. Returns whether some were left for the next step."""
         taken, waiting = read_taken(self.transaction), dict[tuple[int, int], list[Run]]()
         for shard in range(self.shards):
-            head = read_head(self._reader(shard)) or Head()
+            head = read_head(self.transaction.reader_of(shard)) or Head()
             for run in head.runs:
                 if taken.get(shard, 0) < run.batch < head.open:
                     waiting.setdefault((run.batch, shard), []).append(run)
@@ -127,7 +123,7 @@ class SavingsWriter:
         for batch, shard in sorted(waiting):
             if sum(tally.size for tally in tallies) > ROWS_A_STEP:
                 break
-            for stored in read_runs(self._reader(shard), waiting.pop((batch, shard))):
+            for stored in read_runs(self.transaction.reader_of(shard), waiting.pop((batch, shard))):
                 tallies.append(stored.tally())
                 names.update(stored.names())
             taken[shard] = batch

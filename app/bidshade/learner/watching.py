@@ -76,7 +76,8 @@ class Watcher:
         watch = self.transaction.get_struct(WATCH_SPACE, ledger_key(exchange), Watch) or Watch()
         for head.minute, shards in sorted(due.items()):
             key = span_key(exchange, head.minute)
-            found = (self._reader(shard).get_struct(MINUTES_SPACE, key, Sums) for shard in shards)
+            readers = map(self.transaction.reader_of, shards)
+            found = (reader.get_struct(MINUTES_SPACE, key, Sums) for reader in readers)
             if parts := list(filter(None, found)):
                 sums = add_sums(parts)
                 watch.add(sums, 60 * head.minute)
@@ -85,10 +86,6 @@ class Watcher:
         head.large = list(watch.large)
         self.transaction.put_struct(WATCH_SPACE, ledger_key(exchange), watch)
         self.transaction.put_struct(FINDINGS_SPACE, ledger_key(exchange), watch.findings())
-
-    def _reader(self, shard: int) -> Transaction:
-        own = self.transaction
-        return own if shard == own.shard else Transaction(own.store, shard)
 
     def _keep(self, exchange: int, sums: Sums) -> None:
         key = span_key(exchange, sums.start // SPAN % SPANS)

@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bidshade.core.arrays import Bools, Floats
+from bidshade.core.learner import USUAL_SLOPE
 
 LOG_ODDS = np.arange(-6.0, 5.1, 0.5)  # of each grade's forecast, with the ceiling divided out
 SHAPE = (3, len(LOG_ODDS))  # wins, stated losses and the rest
@@ -21,7 +22,6 @@ REFUTED, AS_GOOD = 6.0, 1.0  # in log likelihood, below the best
 REACHED = 0.45  # of a ceiling: the least win rate at which it is suspected
 NEAR = 0.7  # of a suspected ceiling: bids with this forecast are raised, to probe it
 NO_CEILING = 1.4  # times a suspected ceiling: the least that those probes win if there is none
-USUAL_SLOPE = 1.8  # of the probit in the log bid, by which probes that were raised far win more
 CONFIRMED = 3.0  # in log likelihood
 MOST_PROBES, PROBES_WANTED = 0.1, 40  # as a share of those bids, and in number
 _START = np.array([0.0, 1.0, 0.0])  # a, b and the log-odds of h
@@ -55,7 +55,8 @@ def suspect_ceiling(counts: Floats, current: float, odds: float) -> float:
 def probe_odds(suspected: float, probes: float, wins: float, raised: float) -> float:
     """The log of the odds that probes have met the suspected ceiling.
 
-    `raised` is the sum of the logs of each probe over the bid that it replaced.
+    `raised` is the sum of the logs of each probe over the bid that it replaced. Probes that were
+    raised far would win more.
     """
     probit = _NORMAL.inv_cdf(min(suspected, 0.9)) + USUAL_SLOPE * raised / max(probes, 1)
     otherwise = min(max(NO_CEILING * suspected, _NORMAL.cdf(probit)), 0.9)

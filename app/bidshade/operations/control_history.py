@@ -1,12 +1,10 @@
 """Looks through the history of control changes."""
 
-import time
-
 from pydantic import Field
 
 from bidshade.core.labels import carries
 from bidshade.operations.control_edits import ScopeQuery
-from bidshade.operations.inspection import PAUSE_SECONDS
+from bidshade.operations.pauses import pause_after_page
 from bidshade.state.control_history import ControlChange, read_changes
 from bidshade.state.transaction import Transaction
 from bidshade.store.base import SHARED, Store
@@ -31,5 +29,5 @@ def find_history(store: Store, asked: HistoryQuery) -> list[ControlChange]:
         ]
         if len(found) >= asked.limit:
             break
-        time.sleep(PAUSE_SECONDS)
+        pause_after_page()
     return found[: asked.limit]

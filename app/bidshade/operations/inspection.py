@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import time
 from typing import Annotated
 
 import numpy as np
@@ -17,14 +16,13 @@ from bidshade.core.text import folded, unspelled
 from bidshade.ledger.outcomes import LEAST_PRICE
 from bidshade.ledger.placement_counts import split_records
 from bidshade.operations.control_edits import controls_on
+from bidshade.operations.pauses import PAGE, pause_after_page
 from bidshade.operations.preview import preview
 from bidshade.serving.shader import Shader
 from bidshade.serving.store_view import StoreView
 from bidshade.state.placement_lookup import read_counts
 from bidshade.state.transaction import Transaction
 
-SLICE = 256  # records between pauses, in which requests have the interpreter to themselves
-PAUSE_SECONDS = 0.0005
 VALUE_STEPS = 2 ** np.linspace(-3, 3, 25)  # around the value asked for
 _LISTED = ["bids", "wins", "losses", "voided", "seen", "exchange"]
 
@@ -91,7 +89,7 @@ def find_placements(view: StoreView, asked: Search) -> Found:
     best: list[tuple[tuple[int, ...], str]] = []  # a heap, with the least busy on top
     matches = 0
     for shard in range(view.settings.shards):
-        for page in Transaction(view.store, shard).pages(PLACEMENTS_SPACE, SLICE):
+        for page in Transaction(view.store, shard).pages(PLACEMENTS_SPACE, PAGE):
             counts, names = split_records(list(page.values()))
             for row, raw in zip(counts[_LISTED].tolist(), names, strict=True):
                 name = raw.decode()
@@ -100,7 +98,7 @@ def find_placements(view: StoreView, asked: Search) -> Found:
                     matches += 1
                     keep = heapq.heappush if len(best) < asked.limit else heapq.heappushpop
                     keep(best, (row, name))
-            time.sleep(PAUSE_SECONDS)
+            pause_after_page()
     exchanges = {key: view.summaries.exchange_name(key) for key in {row[-1] for row, _ in best}}
     placements = [
         Counted.model_validate(

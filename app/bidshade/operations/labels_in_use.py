@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import partial
 
 from bidshade.core.labels import Labels, decode_labels
-from bidshade.operations.savings_sums import SLICE, pause
+from bidshade.operations.pauses import SLICE, pause
 from bidshade.state.savings import Snapshot, read_consistently, read_names
 from bidshade.store.base import Store
 

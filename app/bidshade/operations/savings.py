@@ -8,13 +8,12 @@ import numpy as np
 
 from bidshade.core.arrays import Floats, Ints
 from bidshade.core.labels import parse_pairs
+from bidshade.operations.pauses import pause
 from bidshade.operations.periods import Period, Span, Step, period_of
 from bidshade.operations.savings_question import Question
-from bidshade.operations.savings_sums import PRICES, Summing, pause
+from bidshade.operations.savings_sums import PRICES, Summing
 from bidshade.settings import Settings
-from bidshade.state.savings import (
-    read_consistently,
-)
+from bidshade.state.savings import read_consistently
 from bidshade.state.savings_tally import MEASURES
 from bidshade.store.base import Store
 

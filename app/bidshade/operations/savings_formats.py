@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct, json
 
 from bidshade.core.arrays import Floats
+from bidshade.operations.pauses import SLICE, pause
 from bidshade.operations.savings import Table
-from bidshade.operations.savings_sums import SLICE, pause
 from bidshade.state.savings_tally import MEASURES
 
 COUNTS = ("bids", "wins", "actions")

@@ -1,6 +1,5 @@
 """Sums the stored tallies by the groups that a report asks for, in slices."""
 
-import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
@@ -18,6 +17,7 @@ from bidshade.core.labels import (
 )
 from bidshade.core.records import exchange_id
 from bidshade.core.schemas import BadInput
+from bidshade.operations.pauses import SLICE, pause
 from bidshade.operations.periods import Span
 from bidshade.operations.savings_question import Question
 from bidshade.settings import Settings
@@ -38,15 +38,9 @@ from bidshade.state.summary import OTHERS
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_ROWS = 1_000_000
-SLICE = 500  # items between pauses
 LEFT_OUT = 2**32  # in place of the group of what a filter rejects
 PRICES = np.isin(MEASURES, ("spend", "savings", "surplus"))
 _MONEY = PRICES | np.isin(MEASURES, "revenue")
-
-
-def pause() -> None:
-    """Lets the thread that answers bids have the interpreter."""
-    time.sleep(0.0001)
 
 
 class Groups(Generic[Key]):

@@ -1,6 +1,5 @@
 """Tells controls that act on bids from those that match nothing, and finds what a typo meant."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
@@ -14,8 +13,8 @@ from bidshade.core.labels import Labels
 from bidshade.core.records import exchange_id, placement_id
 from bidshade.core.store_keys import PLACEMENTS_SPACE, placement_key, shard_of
 from bidshade.ledger.placement_counts import split_records
-from bidshade.operations.inspection import PAUSE_SECONDS, SLICE
 from bidshade.operations.labels_in_use import LabelsInUse
+from bidshade.operations.pauses import PAGE, pause_after_page
 from bidshade.serving.store_view import StoreView
 from bidshade.state.transaction import Transaction
 
@@ -137,7 +136,7 @@ class Matcher:
         pages = (
             page
             for n in range(shards)
-            for page in Transaction(store, n).pages(PLACEMENTS_SPACE, SLICE)
+            for page in Transaction(store, n).pages(PLACEMENTS_SPACE, PAGE)
         )
         searched = 0
         for page in pages:
@@ -146,7 +145,7 @@ class Matcher:
             yield from (name.decode() for name in compress(names, busy) if name)
             if (searched := searched + len(page)) >= MOST_SEARCHED:
                 return
-            time.sleep(PAUSE_SECONDS)
+            pause_after_page()
 
 
 def _id(exchange: str, placement: str) -> int:

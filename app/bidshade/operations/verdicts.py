@@ -4,11 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bidshade.core.text import amount
+from bidshade.core.text import HUGE_CHANGE, amount
 from bidshade.operations.intervals import Contrast
 
 ALIKE = 0.02  # a change that is surely within this is none
-HUGE_CHANGE = 10  # from a control near zero, where only the difference means anything
 
 
 class Verdict(BaseModel):

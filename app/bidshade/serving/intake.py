@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, Literal, TypeVar
 
 from bidshade.core.schemas import BadInput, Notice
-from bidshade.serving.countable import CountableReader
 from bidshade.serving.keyring import Keyring
 from bidshade.serving.log_writer import LogWriter
-from bidshade.serving.notices import KINDS, Check, Checked, UnknownTicket
+from bidshade.serving.notices import KINDS, Check, Checked, Reader, UnknownTicket
 from bidshade.serving.store_view import StoreView
 from bidshade.store.base import StoreError
 
@@ -102,7 +101,7 @@ class Intake:
     ) -> None:
         self._clock, self._trouble = view.clock, view.trouble
         self._keyring, self._log_writer = keyring, log_writer
-        self.reader = CountableReader(keyring.sealer, view.settings, view.summaries)
+        self.reader = Reader(keyring.sealer, view.settings, view.summaries.closed)
         self.received: Counter[str] = Counter(dict.fromkeys((*KINDS, "action"), 0))
         self._commit: GroupCall[Checked] = GroupCall(log_writer.store, count_bids)
         self._reread_keys: GroupCall[None] = GroupCall(lambda _: keyring.reread())

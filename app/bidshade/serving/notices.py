@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -13,9 +13,11 @@ from bidshade.core import records
 from bidshade.core.labels import spelled
 from bidshade.core.records import ACTION_HORIZON, LOST, UNSENT, VOID, WON, exchange_id
 from bidshade.core.schemas import EXAMPLE_TICKET, LONGEST_NAME, Action, BadInput, Notice, Price
+from bidshade.core.store_keys import shard_of
 from bidshade.core.tickets import Sealer
 from bidshade.serving.parsing import NO_VALUE
 from bidshade.settings import Settings
+from bidshade.state.closed import Closed
 
 LOSS_CODES = {0: WON, 100: LOST, 101: LOST, 102: LOST}  # any other may or may not follow the price
 TEST_RENDER = "AUDIT"
@@ -47,8 +49,9 @@ Check = Callable[[Item, int, bool], Checked]  # `Reader.notice` or `Reader.actio
 
 
 class Reader:
-    def __init__(self, sealer: Sealer, settings: Settings) -> None:
-        self.sealer = sealer
+    def __init__(self, sealer: Sealer, settings: Settings, closed: Sequence[Closed]) -> None:
+        """`closed` is kept up to date, for each shard."""
+        self.sealer, self._closed = sealer, closed
         self.prices: Counter[str] = Counter(usable=0, unusable=0)
         self._horizon = settings.horizon
         self._horizons = {
@@ -60,8 +63,8 @@ class Reader:
             raise BadInput("`bid` and `sent` are the bidder's, and need its API key", 401)
         if notice.ticket == EXAMPLE_TICKET:
             return _EXAMPLE
-        ticket, placement, exchange, age = self._open(notice.ticket, now)
-        if age > self._horizons.get(exchange, self._horizon):
+        ticket, serial, placement, exchange, time = self._open(notice.ticket)
+        if now - time > self._horizons.get(exchange, self._horizon):
             raise BadInput("The notice came after the bid's horizon - at `$.ticket`", 410)
         if TEST_RENDER in (notice.min_to_win, notice.loss_reason):
             return Checked("test_render", placement, exchange, b"")
@@ -70,14 +73,17 @@ class Reader:
         record = records.NOTICE_STRUCT.pack(ticket, says, now, notice.bid or 0.0, price)
         if not says and not notice.bid and price == math.inf:
             record = b""
+        # This process's horizon may be longer than the ledger's was, or its clock slow.
+        elif self._closed[shard_of(placement, len(self._closed))].refuses(serial, exchange, time):
+            raise BadInput("The ledger has closed this bid at its horizon - at `$.ticket`", 410)
         kind = "unsent" if says == VOID | UNSENT else _KINDS[says & -says]  # its lowest bit
         return Checked(kind, placement, exchange, record)
 
     def action(self, action: Action, now: int, from_bidder: bool) -> Checked:
         if action.ticket == EXAMPLE_TICKET:
             return _EXAMPLE
-        ticket, placement, exchange, age = self._open(action.ticket, now)
-        if age > ACTION_HORIZON:
+        ticket, _, placement, exchange, time = self._open(action.ticket)
+        if now - time > ACTION_HORIZON:
             raise BadInput("The action came over 30 days after its bid - at `$.ticket`", 410)
         name = blake2b(b"" if action.id is None else str(action.id).encode(), digest_size=8)
         record = records.ACTION_STRUCT.pack(ticket, name.digest(), action.revenue or 0.0)
@@ -88,14 +94,15 @@ class Reader:
             return Checked("action", placement, exchange, row, "labelled")
         return Checked("action", placement, exchange, record, "actions")
 
-    def _open(self, text: str, now: int) -> tuple[bytes, int, int, int]:
+    def _open(self, text: str) -> tuple[bytes, int, int, int, int]:
+        """The ticket's bytes, and its serial, placement, exchange and time."""
         ticket = self.sealer.open(text)
         if ticket is None:
             raise UnknownTicket
         serial, subject, exchange, time, _, _ = records.TICKET_STRUCT.unpack(ticket)
         if serial >> records.FORMAT_SHIFT != records.TICKET_FORMAT:
             raise BadInput("The ticket needs a later release of bidshade - at `$.ticket`")
-        return ticket, subject >> 8, exchange, now - time
+        return ticket, serial, subject >> 8, exchange, time
 
     def _price(self, given: object) -> float:
         if given is None:

@@ -19,7 +19,7 @@ from bidshade.state.agreement import Agreement, Role
 from bidshade.state.control_history import record_changes
 from bidshade.state.control_times import NEVER, ControlTimes, merge_controls
 from bidshade.state.transaction import Transaction
-from bidshade.store.base import SHARED, Store, StoreError
+from bidshade.store.base import SHARED, Store
 from bidshade.store.opening import open_store
 
 log = logging.getLogger(__name__)
@@ -123,8 +123,7 @@ def edit_shared(
     store: Store, change: Callable[[Shared], object], blank: Shared | None = None
 ) -> Shared:
     """Apply `change` to the latest document, or to `blank` if there is none yet."""
-    for _ in range(100):
-        transaction = Transaction.begin(store, SHARED)
+    for transaction in Transaction.attempts(store, SHARED):
         fresh = blank and blank.model_copy(deep=True)  # an attempt that fails has changed its own
         shared = (read_shared(transaction) or fresh) if fresh else existing_shared(store)
         controls = shared.controls[:]
@@ -132,8 +131,8 @@ def edit_shared(
         record_changes(transaction, controls, shared.controls, shared.now())
         transaction.put(SHARED_SPACE, [(SHARED_KEY, shared.model_dump_json().encode())])
         if transaction.commit():
-            return shared
-    raise StoreError("too many changes at once")
+            break
+    return shared
 
 
 class SharedView:

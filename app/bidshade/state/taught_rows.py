@@ -20,7 +20,7 @@ from bidshade.core.store_keys import ROWS_SPACE, SPLIT_SPACE, history_key
 from bidshade.state.history import is_learned, send_history
 from bidshade.state.shared import Shared
 from bidshade.state.transaction import Transaction
-from bidshade.store.base import SHARED, Store, StoreError
+from bidshade.store.base import SHARED, Store
 
 MOST_IDS = 4_000_000  # at 8 bytes each
 KEY_COST = 16  # of a batch, in ids
@@ -99,14 +99,12 @@ class TaughtRows:
             oldest, cost = self._kept.popleft()
             self._cost -= cost
             writes.append((oldest, None))
-        for _ in range(100):
-            transaction = Transaction.begin(self._store, SHARED)
+        for transaction in Transaction.attempts(self._store, SHARED):
             transaction.put(ROWS_SPACE, writes)
             if digest != batch.chunk:
                 transaction.put(SPLIT_SPACE, [(_key(batch.exchange, batch.chunk), b"1")])
             if transaction.commit():
                 return
-        raise StoreError("too many changes at once")
 
 
 def _key(exchange: str, digest: bytes) -> bytes:

@@ -8,10 +8,11 @@ from typing import TypeVar
 from msgspec import DecodeError, msgpack
 
 from bidshade.state.envelope import unwrap, wrap
-from bidshade.store.base import Changes, Store
+from bidshade.store.base import Changes, Store, StoreError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+MOST_ATTEMPTS = 100
 
 
 def commit_number(revision: bytes) -> int:
@@ -31,6 +32,17 @@ class Transaction:
     @classmethod
     def begin(cls, store: Store, shard: int) -> "Transaction":
         return cls(store, shard, store.revisions([shard])[0])
+
+    @classmethod
+    def attempts(cls, store: Store, shard: int) -> Iterator["Transaction"]:
+        """For a shard that anyone may change: a new one each time that a commit has lost."""
+        for _ in range(MOST_ATTEMPTS):
+            yield cls.begin(store, shard)
+        raise StoreError("too many changes at once")
+
+    def reader_of(self, shard: int) -> "Transaction":
+        """Of any shard. In this one it sees these writes."""
+        return self if shard == self.shard else Transaction(self.store, shard)
 
     @property
     def has_writes(self) -> bool:

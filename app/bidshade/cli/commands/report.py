@@ -6,7 +6,7 @@ from collections.abc import Callable
 from bidshade.cli.admin_api import Json, add_api_arguments, ask
 from bidshade.cli.savings import add_savings_arguments, asks_for_savings, report_savings
 from bidshade.cli.terminal import moment, percent, print_table, say
-from bidshade.core.text import NOTHING, amount
+from bidshade.core.text import HUGE_CHANGE, NOTHING, amount
 from bidshade.errors import UserError
 
 METRICS = {
@@ -18,7 +18,6 @@ METRICS = {
 }
 OTHER = {"outside": "Outside any test", "shadow": "Shadow mode"}
 STARS = (0.1, 0.05, 0.01)  # as in the paper's Table 5
-HUGE_CHANGE = 10  # from a control near zero, where only the difference means anything
 OF_TESTS = ("experiment", "level", "hours", "per")
 
 

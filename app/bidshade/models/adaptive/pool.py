@@ -9,13 +9,14 @@ import math
 import numpy as np
 
 from bidshade.core.arrays import Floats
+from bidshade.core.learner import USUAL_SLOPE
 from bidshade.models.compiled import compiled
 
 # The traits: log(median price / typical value), the price's elasticities to value and to floor,
 # and the log slope.
 PRICE, VALUE_TIE, FLOOR_TIE, LOG_SLOPE = range(4)
 TRAITS = 4
-FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(1.8)])
+FIRST_MEANS = np.array([-0.6, 0.3, 0.0, math.log(USUAL_SLOPE)])
 FIRST_DEVIATIONS = np.array([0.7, 0.25, 0.3, 0.4])
 LEAST_DEVIATIONS = np.array([0.15, 0.08, 0.08, 0.2])
 FIRST_WEIGHT = 1.5  # in well-known placements

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from bidshade.core.arrays import Records
+from bidshade.core.arrays import Records, joined
 from bidshade.offline.logs.problems import excerpt
 from bidshade.offline.logs.scan import NO_COLUMN, UNNAMED, Scan
 from bidshade.offline.logs.units import narrowest_win
@@ -33,7 +33,7 @@ def reading_notes(scan: Scan, samples: Mapping[str, Records], end: float) -> Ite
 
 
 def _doubts(scan: Scan, samples: Mapping[str, Records]) -> Iterator[str]:
-    rows = np.concatenate(list(samples.values()))
+    rows = joined(list(samples.values()))
     if scan.options.won_words and not rows["won"].any():
         yield "No outcome is one of --won-words, so every bid counts as lost."
     if (over := (rows["bid"] > 1.01 * rows["value"]).mean()) > 0.1:

@@ -36,7 +36,7 @@ def likely_column(role: str, columns: Columns, taken: Collection[int] = ()) -> s
     return None
 
 
-def first_block(file: LogFile) -> tuple[list[str], pl.DataFrame]:
+def _first_block(file: LogFile) -> tuple[list[str], pl.DataFrame]:
     try:
         with file.table() as table:
             header = table.header[:WIDEST]
@@ -48,7 +48,7 @@ def first_block(file: LogFile) -> tuple[list[str], pl.DataFrame]:
 
 def likely_factor(file: LogFile, value: Source, bid: Source, options: LogOptions) -> str | None:
     """The column that, times the value, comes closest above the bids."""
-    header, block = first_block(file)
+    header, block = _first_block(file)
     if not block.height or max([*value.columns.values(), *bid.columns.values()]) >= len(header):
         return None
     worth, bids = (numbers(evaluate(s, block, "bid", options)[0], options) for s in (value, bid))
@@ -65,7 +65,7 @@ def likely_factor(file: LogFile, value: Source, bid: Source, options: LogOptions
 
 def likely_filter(file: LogFile, value: Source, options: LogOptions) -> str | None:
     """A condition on a column of a few words, such as an event's type, that has all the values."""
-    header, block = first_block(file)
+    header, block = _first_block(file)
     if not block.height or max(value.columns.values(), default=0) >= len(header):
         return None
     missing = is_empty(evaluate(value, block, "value", options)[0], options)
