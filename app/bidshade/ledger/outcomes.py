@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bidshade.core.arrays import Bools, Floats, Ints, Records
+from bidshade.core.arrays import Bools, Floats, Ints, Records, joined
 from bidshade.core.learner import OUTCOME
 from bidshade.ledger.marks import TAUGHT, Marks
 
@@ -52,6 +52,6 @@ def changed_outcomes(
         for at, marks in zip(rows, (before, after), strict=True)
     )
     old["weight"] = -1
-    outcomes = np.concatenate([old, new])
+    outcomes = joined([old, new])
     order = np.lexsort((outcomes["time"], outcomes["placement"]))
     return outcomes.take(order), np.concatenate(rows)[order]

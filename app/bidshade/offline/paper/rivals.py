@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from bidshade.core.arrays import Bools, Floats, Records
+from bidshade.core.arrays import Floats, Records
 from bidshade.core.learner import OUTCOME
 from bidshade.core.options import LearnerName
 from bidshade.models import make_learner
@@ -13,9 +13,11 @@ from bidshade.offline.bidder import OfflineBidder
 from bidshade.offline.logs import exact_price
 from bidshade.offline.paper.protocol import SURPLUS, Fold, Settings
 from bidshade.offline.replay.fixed_ratio import RATIOS
+from bidshade.offline.replay.regression import Prior, Term, fit_logistic
 
 STEP = 1000  # auctions that a learner is taught at a time
 LEAST_SHARE = 0.1  # of the logged bid, for the logistic model's examples
+WEAK_PRIOR = Prior(copies=3, size=1, spread=10, least=10)  # so that separable examples fit
 
 
 @dataclass(frozen=True)
@@ -59,25 +61,16 @@ def logistic(fold: Fold, settings: Settings, rng: np.random.Generator) -> Floats
     for _ in range(settings.trials):
         # A second-price log decides every bid up to its own, so each row gives a shaded example.
         bids = history["bid"] * rng.uniform(LEAST_SHARE, 1, len(history))
-        inputs = np.stack([np.log(bids / history["value"]), np.log(history["value"]) - centre], 1)
-        base, slope, tilt = _fit_logistic(inputs, bids >= history["high"])
+        inputs = (
+            np.ones(len(bids)),
+            np.log(bids / history["value"]),
+            np.log(history["value"]) - centre,
+        )
+        term = Term(WEAK_PRIOR, np.tile(np.arange(3), (len(bids), 1)), np.column_stack(inputs))
+        base, slope, tilt = fit_logistic([term], bids >= history["high"]).coefficients
         shares = _best_shares(base + tilt * (np.log(fold.values) - centre), slope)
         scores.append([fold.score(shares * fold.values)])
     return np.array(scores)
-
-
-def _fit_logistic(inputs: Floats, won: Bools) -> Floats:
-    """Newton's method, with a slight ridge so that separable examples have an answer."""
-    inputs = np.column_stack([np.ones(len(inputs)), inputs])
-    weights = np.zeros(inputs.shape[1])
-    for _ in range(30):
-        rates = expit(inputs @ weights)
-        curvature = (inputs.T * (rates * (1 - rates))) @ inputs + 0.01 * np.eye(len(weights))
-        step = np.linalg.solve(curvature, inputs.T @ (won - rates) - 0.01 * weights)
-        weights += step
-        if np.abs(step).max() < 1e-6:
-            break
-    return weights
 
 
 def _best_shares(log_odds_at_value: Floats, slope: float) -> Floats:

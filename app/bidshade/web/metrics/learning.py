@@ -1,12 +1,12 @@
 """The learners' figures. They come from the store, so every replica reports the same ones."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from bidshade.core.controls import Rule
+from bidshade.core.controls import Control, Rule
 from bidshade.ledger.ledger import CASES
 from bidshade.operations.exchanges import ExchangeState, exchange_state, parts_by_exchange
 from bidshade.serving.store_view import StoreView
@@ -63,14 +63,19 @@ def learning_figures(view: StoreView) -> LearningFigures:
         troubles={name: _earliest(state) for name, state in states.items()},
         faults={kind: sum(shard.faults.get(kind, 0) for shard in shards) for kind in FAULTS},
         # One for a label is an advertiser's choice, and must not sound the kill switch's alarm.
-        controls={
-            kind: sum(_is_set(getattr(one, kind)) for one in shared.controls if not one.labels)
-            for kind in Rule._fields
-        },
+        controls=count_by_kind([one for one in shared.controls if not one.labels]),
         applied_until=min(shard.time for shard in shards) or shared.created,
         rolled_at=min(shard.rolled_at for shard in shards) or shared.created,
         rolls=min(shard.rolls for shard in shards),
     )
+
+
+def count_by_kind(controls: Sequence[Control]) -> dict[str, int]:
+    given = {kind: [getattr(one, kind) for one in controls] for kind in Rule._fields}
+    return {
+        kind: sum(one is not None and one is not False for one in some)
+        for kind, some in given.items()
+    }
 
 
 def learning_metrics(figures: LearningFigures, settings: Settings, now: float) -> Iterator[Metric]:
@@ -133,7 +138,3 @@ def _sum_shards(parts: list[ExchangeSummary], state: ExchangeState) -> dict[str,
         "silence_paused": float(any(part.evidence.paused for part in parts)),
         "ceiling": state.ceiling,
     }
-
-
-def _is_set(control: float | bool | None) -> bool:
-    return control is not None and control is not False

@@ -5,10 +5,10 @@ from threading import Lock
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from bidshade.core.controls import Rule
 from bidshade.operations.unmatched import Matcher
 from bidshade.serving.store_view import StoreView
 from bidshade.store.base import StoreError
+from bidshade.web.metrics.learning import count_by_kind
 
 
 class SetupMetrics:
@@ -41,7 +41,6 @@ class SetupMetrics:
         family = GaugeMetricFamily(
             "bidshade_unmatched_controls", "Scopes with a control and no bids.", labels=["kind"]
         )
-        for kind in Rule._fields:
-            values = (getattr(control, kind) for control in idle)
-            family.add_metric([kind], sum(one is not None and one is not False for one in values))
+        for kind, count in count_by_kind(idle).items():
+            family.add_metric([kind], count)
         return family
