@@ -88,6 +88,10 @@ def _no_numbers(options: LogOptions) -> list[float]:
 def _parsed(cells: pl.Series, options: LogOptions) -> pl.Series:
     if cells.dtype == pl.Float64 or cells.dtype.is_integer():
         return cells.cast(pl.Float64).fill_nan(None)
+    if cells.dtype == pl.String and not options.decimal_comma:
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain.fill_nan(None)
     text = as_text(cells)  # by way of text, a float32 or a decimal gives what a CSV of it would
     if options.decimal_comma and cells.dtype == pl.String:
         text = _ungrouped(text, r"[.\s']", r"(,\d*)?")

@@ -56,12 +56,12 @@ def _is_regular(lines: pl.Series, header: _Header) -> bool:
     gap = rf"\x{ord(header.separator):02x}"
     quoted = r'"(?:[^"]|"")*"'
     cell = rf'(?:{quoted}|[^"{gap}]*)'
-    gaps = lines.str.replace_all(quoted, "").str.count_matches(header.separator, literal=True)
-    return (
-        (gaps == len(header.names) - 1)
-        & lines.str.contains(rf"^{cell}(?:{gap}{cell})*\n?$")
-        & lines.str.contains(rf'[^\s"{gap}]')
-    ).all()
+    whole = lines.str.contains(rf'[^\s"{gap}]')
+    if lines.str.contains('"', literal=True).any():
+        whole &= lines.str.contains(rf"^{cell}(?:{gap}{cell})*\n?$")
+        lines = lines.str.replace_all(quoted, "")
+    gaps = lines.str.count_matches(header.separator, literal=True)
+    return (whole & (gaps == len(header.names) - 1)).all()
 
 
 def _irregular(

@@ -27,8 +27,8 @@ def judge_prices(samples: Mapping[str, Records], is_minimum: bool) -> tuple[Pric
     use = PriceUse.trusting(len(samples))
     notes = []
     for at, (exchange, rows) in enumerate(samples.items()):
-        rows = rows[(rows["bid"] > 0) & (rows["bid"] >= rows["floor"])]
-        priced = rows[rows["price"] > rows["floor"]]
+        rows = rows.compress((rows["bid"] > 0) & (rows["bid"] >= rows["floor"]))
+        priced = rows.compress(rows["price"] > rows["floor"])
         where = f"On exchange {excerpt(exchange)}" if len(samples) > 1 else "In this log"
         reasons = _reasons(rows, priced, is_minimum)
         use.on_wins[at], use.on_losses[at] = (side not in reasons for side in SIDES)
@@ -50,8 +50,8 @@ def judge_prices(samples: Mapping[str, Records], is_minimum: bool) -> tuple[Pric
 
 
 def _sides(rows: Records) -> list[tuple[str, Records]]:
-    rows = rows[rows["price"] >= 0]
-    return [("wins", rows[rows["won"]]), ("losses", rows[~rows["won"]])]
+    rows = rows.compress(rows["price"] >= 0)
+    return [("wins", rows.compress(rows["won"])), ("losses", rows.compress(~rows["won"]))]
 
 
 def _reasons(rows: Records, priced: Records, is_minimum: bool) -> dict[str, str]:
