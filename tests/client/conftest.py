@@ -36,7 +36,7 @@ def connect(request):
         yield make
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def service(tmp_path_factory):
     settings = {"clock": "manual", "learner": "bayesmab", "feedback_port": free_port()}
     with serving(tmp_path_factory.mktemp("service"), api_key=KEY, **settings) as running:

@@ -16,7 +16,7 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def busy(tmp_path_factory):
     """A served process with two ended tests, shadow bids and an awkward name in every field."""
     rng = np.random.default_rng(0)
