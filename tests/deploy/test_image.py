@@ -60,7 +60,7 @@ def test_the_image_builds_and_learns_without_compiling_or_writing_to_itself(tmp_
     assert not [path for path in written if "__pycache__" not in path.parts and path.is_file()]
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_it_serves_when_installed_outside_the_checkout(tmp_path, monkeypatch, origin):
     uv, git, source, venv = tool("uv"), tool("git"), tmp_path / "source", tmp_path / "venv"
     source.mkdir()

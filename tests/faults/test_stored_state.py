@@ -101,7 +101,8 @@ def test_state_from_a_later_release_is_refused_and_left_as_it_is(fleet):
         overwrite(store, shard, space, key, later)
         refusal = fleet.run(command, port=free_port())
         assert refusal.returncode == 1
-        [line] = refusal.stderr.splitlines()
+        # A slow start is worth a line of its own.
+        [line] = [one for one in refusal.stderr.splitlines() if " INFO " not in one]
         assert "needs a later bidshade" in line
         assert store.get(shard, space, [key]) == [later]
 

@@ -17,27 +17,22 @@ from bidshade.core.decision import Decide, DecideEach
 from bidshade.models.compiled import compiled, reporting_compiles
 
 _OPTIONS = {"error_model": "numpy", "boundscheck": True}
+_RULE, _GUIDANCE = typeof(NO_RULE), typeof(trials.Guidance())
 
 
 @cache
 def compiled_decide() -> Decide:
     """It takes about a second from numba's cache, and several without."""
-    _register()
-    terms, float64 = types.UniTuple(types.float64, 5), types.float64
-    given = terms, typeof(b""), typeof(NO_RULE), typeof(trials.Guidance()), float64, float64
-    # Letting go of the interpreter, or checking the types at each call, would cost more than a bid.
-    dispatcher: Any = compiled(decision.decide, nogil=False, boundscheck=True)
-    return cast(Decide, dispatcher.compile(given))
+    terms, number = types.UniTuple(types.float64, 5), types.float64
+    given = terms, typeof(b""), _RULE, _GUIDANCE, number, number
+    return cast(Decide, _compile(decision.decide, given))
 
 
 @cache
 def compiled_decide_each() -> DecideEach:
-    _register()
-    numbers, spans, tables = types.float64[:, ::1], types.int64[:, ::1], types.uint8[::1]
-    given = numbers, tables, spans, typeof(NO_RULE), typeof(trials.Guidance()), numbers
-    dispatcher: Any = compiled(decision.decide_each, boundscheck=True)
-    dispatcher.compile(given)
-    return cast(DecideEach, dispatcher)
+    numbers, spans = types.float64[:, :], types.int64[:, :]
+    given = numbers, types.uint8[::1], spans, _RULE, _GUIDANCE, numbers
+    return cast(DecideEach, _compile(decision.decide_each, given))
 
 
 def compile_aside(use: Callable[[Decide], None]) -> None:
@@ -53,6 +48,13 @@ def compile_aside(use: Callable[[Decide], None]) -> None:
 
     Thread(target=work).start()
     stop_waiting.wait()
+
+
+def _compile(function: Callable[..., Any], given: tuple[Any, ...]) -> Any:
+    _register()
+    # Letting go of the interpreter, or checking the types at each call, would cost more than a bid.
+    dispatcher: Any = compiled(function, nogil=False, boundscheck=True)
+    return dispatcher.compile(given)
 
 
 @cache
