@@ -117,8 +117,12 @@ def scale(rig):
             each.settle()
             return answered
 
-        many, few = np.median([[rate(*load) for load in loads] for _ in range(3 * ROUNDS)], axis=0)
+        turns = np.array([[rate(*load) for load in loads] for _ in range(5 * ROUNDS)])
+        many, few = np.median(turns, axis=0)
         show("/shade", many, "/s", few, f"with {FEW:,} placements")
+        gaps = np.log(turns[:, 0] / turns[:, 1])
+        show("  turn by turn, on average", np.exp(gaps.mean()), "×")
+        show("  its standard error", gaps.std(ddof=1) / np.sqrt(len(gaps)), "×")
 
 
 def in_process(rig):
