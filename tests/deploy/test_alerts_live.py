@@ -89,7 +89,9 @@ def a_broken_bidder_and_a_damaged_log(site):
         site.store.append({0: b"not an entry"})
         body = b'{"placement": "p", "value": 1, "at": 2}'
         with socket.create_connection(("127.0.0.1", site.replica.settings["port"])) as slow:
-            slow.sendall(b"POST /shade HTTP/1.1\r\ncontent-length: %d\r\n\r\n" % len(body))
+            # On a kept connection, the wait for a small body would come before the handler.
+            head = b"POST /shade HTTP/1.1\r\nconnection: close\r\ncontent-length: %d\r\n\r\n"
+            slow.sendall(head % len(body))
             time.sleep(0.05)
             slow.sendall(body)
             slow.recv(1000)
